@@ -44,6 +44,7 @@ pub fn to_f64(key: Key) -> f64 {
 ///
 /// `[t]` is `key >= t`, and `[0, 1, t]` is the same with missing cells included.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(Debug))]
 #[serde(from = "Vec<Key>", into = "Vec<Key>")]
 pub struct KeySet(Vec<Key>);
 
