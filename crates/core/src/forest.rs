@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::key::{Key, KeySet};
+use crate::limits::{self, Invalid, at_most, require};
 use crate::output::Prediction;
 use crate::schema::Schema;
 
@@ -49,6 +50,22 @@ pub struct Split {
 }
 
 impl Forest {
+    /// Checks a forest from outside against the limits and the invariants of its types. After
+    /// this, no walk panics and every margin is finite.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        self.schema.validate()?;
+        let margins = self.schema.output.margins;
+        require(self.base.len() == margins, "its base scores do not match its outputs")?;
+        require(self.base.iter().all(|&base| is_amount(base)), "a base score is not finite")?;
+        at_most(self.trees.len(), limits::TREES, "trees")?;
+        let mut tally = Tally::default();
+        for tree in &self.trees {
+            tree.validate_shape()?;
+            tree.nodes.iter().try_for_each(|node| tally.add(node, &self.schema))?;
+        }
+        Ok(())
+    }
+
     /// The margins of a row of keys, by a plain walk of each tree.
     pub fn margins(&self, keys: &[Key]) -> Vec<f64> {
         let mut margins = self.base.clone();
@@ -83,4 +100,60 @@ impl Tree {
     pub fn leaves(&self) -> usize {
         self.nodes.len().div_ceil(2)
     }
+
+    fn validate_shape(&self) -> Result<(), Invalid> {
+        require(!self.nodes.is_empty(), "a tree is empty")?;
+        let mut depths = vec![None; self.nodes.len()];
+        depths[0] = Some(0);
+        for (index, node) in self.nodes.iter().enumerate() {
+            require(depths[index].is_some(), "a node has no parent before it")?;
+            let depth = depths[index].unwrap_or_default();
+            at_most(depth, limits::DEPTH, "levels in a tree")?;
+            if let Node::Split(split) = node {
+                for child in [split.left, split.right] {
+                    require(depths.get(child) == Some(&None), "a split has a wrong child")?;
+                    depths[child] = Some(depth + 1);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Checks nodes one by one, so that an importer stops as soon as a limit is passed.
+#[derive(Default)]
+pub(crate) struct Tally {
+    leaves: usize,
+    amounts: usize,
+    cuts: usize,
+}
+
+impl Tally {
+    pub(crate) fn add(&mut self, node: &Node, schema: &Schema) -> Result<(), Invalid> {
+        match node {
+            Node::Leaf(amounts) => {
+                for &(margin, amount) in amounts {
+                    require(margin < schema.output.margins, "a leaf adds to an unknown output")?;
+                    require(is_amount(amount), "a leaf is not finite")?;
+                }
+                self.leaves += 1;
+                self.amounts += amounts.len();
+                at_most(self.leaves, limits::LEAVES, "leaves")?;
+                at_most(self.amounts, limits::LEAF_VALUES, "leaf values")
+            }
+            Node::Split(Split { feature, goes_right, .. }) => {
+                require(*feature < schema.features.len(), "a split tests an unknown feature")?;
+                let last = goes_right.cuts().last().copied().unwrap_or_default();
+                let width = Key::BITS - last.leading_zeros();
+                require(width <= schema.precision.bits(), "a threshold is wider than a key")?;
+                self.cuts += goes_right.cuts().len();
+                at_most(self.cuts, limits::CUTS, "thresholds and category bounds")
+            }
+        }
+    }
+}
+
+/// Sums of amounts within the range of float32 cannot overflow.
+fn is_amount(amount: f64) -> bool {
+    amount.abs() <= f32::MAX.into()
 }

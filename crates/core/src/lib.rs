@@ -4,6 +4,8 @@
 //! rest may change in any release.
 
 pub mod forest;
+pub mod import;
 pub mod key;
+pub mod limits;
 pub mod output;
 pub mod schema;

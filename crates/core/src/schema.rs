@@ -1,8 +1,11 @@
 //! What a client must know to ask a question and to read the answer.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::key::{self, Key};
+use crate::limits::{self, Invalid, at_most, require};
 use crate::output::Output;
 
 /// A model's columns and outputs. Clients see all of it.
@@ -71,7 +74,51 @@ impl Precision {
     }
 }
 
+impl Feature {
+    /// A numeric column.
+    #[doc(hidden)]
+    pub fn numeric(name: impl Into<String>) -> Self {
+        Self { name: name.into(), categories: None }
+    }
+
+    /// A categorical column.
+    #[doc(hidden)]
+    pub fn categorical(name: impl Into<String>, names: Vec<String>, unseen: Unseen) -> Self {
+        Self { name: name.into(), categories: Some(Categories { names, unseen }) }
+    }
+}
+
 impl Schema {
+    /// Unnamed numeric columns at float32.
+    #[doc(hidden)]
+    pub fn numeric(features: usize, output: Output) -> Self {
+        let features = (0..features).map(|index| Feature::numeric(format!("f{index}"))).collect();
+        Self { features, named: false, precision: Precision::Float32, missing_value: None, output }
+    }
+
+    /// Checks a schema from outside. After this, nothing done with it panics.
+    #[doc(hidden)]
+    pub fn validate(&self) -> Result<(), Invalid> {
+        at_most(self.features.len(), limits::FEATURES, "features")?;
+        require(!self.features.is_empty(), "it has no features")?;
+        // NaN is always missing, and would make a schema differ from itself.
+        require(!self.missing_value.is_some_and(f64::is_nan), "its missing value is NaN")?;
+        self.output.validate()?;
+
+        let categories = || self.features.iter().flat_map(|feature| &feature.categories);
+        let category_names = || categories().flat_map(|categories| &categories.names);
+        at_most(category_names().count(), limits::CATEGORIES, "category names")?;
+        let feature_names = self.features.iter().map(|feature| &feature.name);
+        for name in feature_names.chain(category_names()).chain(&self.output.classes) {
+            at_most(name.len(), limits::NAME_BYTES, "bytes in a name")?;
+        }
+        for Categories { names, .. } in categories() {
+            let distinct: HashSet<_> = names.iter().collect();
+            require(distinct.len() == names.len(), "two categories of a feature share a name")?;
+        }
+        Ok(())
+    }
+
     /// The keys of a row that has one cell per feature, with NaN for a missing one.
     #[doc(hidden)]
     pub fn keys(&self, row: &[f64]) -> Vec<Key> {

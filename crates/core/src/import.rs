@@ -1,0 +1,87 @@
+//! Reads the file that a training library saved.
+//!
+//! Each format has one importer, and its conventions end there. What an importer does not know is
+//! refused by name, never guessed at. No message quotes a threshold or a leaf.
+
+mod builder;
+mod json;
+mod ubjson;
+mod xgboost;
+
+use crate::forest::Forest;
+use crate::limits::{self, Invalid, at_most};
+
+/// Choices that a model file leaves open.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ImportOptions {
+    /// Use every tree, even where early stopping recorded a best iteration.
+    pub all_trees: bool,
+    /// Categorical cells hold codes, even where the file has the categories' names.
+    pub category_codes: bool,
+}
+
+/// Why a file gives no forest.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ImportError {
+    /// The file is in no known format.
+    #[error(
+        "this is not a model in a known format; save it as XGBoost JSON or UBJSON, \
+         LightGBM text, CatBoost JSON or ONNX"
+    )]
+    Unrecognised,
+    /// The file is known, but cannot be served as it is.
+    #[error("{what}; {remedy}")]
+    Unsupported {
+        /// What the file is or holds.
+        what: String,
+        /// How to get a usable one.
+        remedy: &'static str,
+    },
+    /// The file is damaged or passes a limit.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+}
+
+type Result<T, E = ImportError> = std::result::Result<T, E>;
+
+/// Reads a model file, whose format is recognised by its content.
+pub fn import(bytes: &[u8], options: &ImportOptions) -> Result<Forest> {
+    at_most(bytes.len(), limits::FILE_BYTES, "bytes")?;
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
+    match text {
+        [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => {
+            xgboost::import(ubjson::parse(text)?, options)
+        }
+        [b'{', ..] => xgboost::import(json::parse(text)?, options),
+        _ => Err(ImportError::Unrecognised),
+    }
+}
+
+fn unsupported(what: impl Into<String>, remedy: &'static str) -> ImportError {
+    ImportError::Unsupported { what: what.into(), remedy }
+}
+
+fn damaged(cause: impl Into<String>) -> ImportError {
+    Invalid::Damaged(cause.into()).into()
+}
+
+/// A name from the file, made short and safe to print.
+fn quoted(name: &str) -> String {
+    format!("{:?}", name.chars().take(60).collect::<String>())
+}
+
+/// The entry of one of the file's lists.
+fn entry<T: Copy>(list: &[T], index: usize, name: &str) -> Result<T> {
+    list.get(index).copied().ok_or_else(|| damaged(format!("{name} is too short")))
+}
+
+/// A number from the file as an index or a count.
+fn index(number: impl TryInto<usize>) -> Result<usize> {
+    number.try_into().map_err(|_| damaged("an index is negative"))
+}
+
+/// A number that the file holds as text.
+fn number<T: std::str::FromStr>(text: &str, name: &str) -> Result<T> {
+    text.trim().parse().map_err(|_| damaged(format!("{name} is not a valid number")))
+}

@@ -1,0 +1,408 @@
+//! XGBoost's JSON and UBJSON.
+//!
+//! A row goes left if its float32 is below the threshold, and right if its category is in the
+//! node's set. Missing cells follow `default_left`.
+
+use serde::Deserialize;
+
+use super::builder::{self, Builder, vector_leaf};
+use super::json::{self, Float};
+use super::{ImportOptions, Result, damaged, entry, index, number, quoted, unsupported};
+use crate::forest::{Forest, Node, Split};
+use crate::key::{self, KeySet};
+use crate::limits::{self, at_most, require};
+use crate::output::{EXPECTILE_GAP, Link, Output};
+use crate::schema::{Categories, Schema, Unseen};
+
+/// The major and minor version of the library that wrote a file.
+type Version = (u32, u32);
+
+#[derive(Deserialize)]
+pub(super) struct File {
+    learner: Learner,
+    version: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+struct Learner {
+    #[serde(default)]
+    attributes: Attributes,
+    #[serde(default)]
+    feature_names: Vec<String>,
+    #[serde(default)]
+    feature_types: Vec<String>,
+    gradient_booster: Booster,
+    learner_model_param: Parameters,
+    objective: Objective,
+}
+
+#[derive(Default, Deserialize)]
+struct Attributes {
+    best_iteration: Option<String>,
+    scikit_learn: Option<String>,
+}
+
+/// What the scikit-learn wrapper of 1.x saves about itself, and restores on loading.
+#[derive(Deserialize)]
+struct Wrapper {
+    missing: Option<Float>,
+}
+
+#[derive(Deserialize)]
+struct Parameters {
+    base_score: String,
+    num_class: String,
+    num_feature: String,
+    num_target: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Objective {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Booster {
+    name: String,
+    model: Option<Ensemble>,
+    /// Up to 3.2, DART wraps a plain booster and keeps the trees' weights beside it.
+    gbtree: Option<Box<Booster>>,
+    weight_drop: Option<Vec<Float>>,
+}
+
+/// All optional, because a linear booster has none of it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ensemble {
+    cats: Encodings,
+    gbtree_model_param: Counts,
+    iteration_indptr: Option<Vec<u32>>,
+    tree_info: Vec<u32>,
+    trees: Vec<Tree>,
+    weight_drop: Option<Vec<Float>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Counts {
+    num_parallel_tree: Option<String>,
+    num_trees: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Encodings {
+    enc: Vec<Encoding>,
+}
+
+/// One feature's categories: text cut at `offsets`, or integers if there is no such field.
+#[derive(Deserialize)]
+struct Encoding {
+    offsets: Option<Vec<u32>>,
+    #[serde(rename = "type")]
+    integer_type: Option<u8>,
+    values: Vec<i64>,
+}
+
+#[derive(Deserialize)]
+struct Tree {
+    id: Option<usize>,
+    tree_param: TreeParameters,
+    left_children: Vec<i32>,
+    right_children: Vec<i32>,
+    split_indices: Vec<u32>,
+    split_conditions: Vec<Float>,
+    default_left: Vec<u8>,
+    split_type: Option<Vec<u8>>,
+    #[serde(default)]
+    categories: Vec<u32>,
+    #[serde(default)]
+    categories_nodes: Vec<u32>,
+    #[serde(default)]
+    categories_segments: Vec<u32>,
+    #[serde(default)]
+    categories_sizes: Vec<u32>,
+    #[serde(default)]
+    base_weights: Vec<Float>,
+    leaf_weights: Option<Vec<Float>>,
+}
+
+#[derive(Deserialize)]
+struct TreeParameters {
+    num_nodes: String,
+    size_leaf_vector: String,
+}
+
+pub(super) fn import(file: File, options: &ImportOptions) -> Result<Forest> {
+    let version = (entry(&file.version, 0, "version")?, entry(&file.version, 1, "version")?);
+    if !((1, 6)..(4, 0)).contains(&version) {
+        let what = format!("the file was written by XGBoost {}.{}", version.0, version.1);
+        return Err(unsupported(what, "load it in XGBoost 1.7 to 3.x and save it again"));
+    }
+    let Learner { attributes, learner_model_param: parameters, objective, .. } = file.learner;
+    let targets = parameters.num_target.as_ref().map_or(Ok(1), |n| number(n, "num_target"))?;
+    let margins =
+        builder::margins(number::<usize>(&parameters.num_class, "num_class")?.max(targets))?;
+    let output = output(&objective.name, margins, version)?;
+    let base = base(&parameters.base_score, &output, version)?;
+    let features = number(&parameters.num_feature, "num_feature")?;
+    let mut schema = builder::schema(features, file.learner.feature_names, output)?;
+    if let Some(Ok(Wrapper { missing })) =
+        attributes.scikit_learn.as_ref().map(|text| json::parse(text.as_bytes()))
+    {
+        schema.missing_value = missing.map(|value| value.0.into()).filter(|v: &f64| !v.is_nan());
+    }
+
+    let ensemble = file.learner.gradient_booster.ensemble()?;
+    mark_categories(&mut schema, &file.learner.feature_types);
+    if !options.category_codes {
+        ensemble.cats.name_categories(&mut schema, version)?;
+    }
+    let used = match &attributes.best_iteration {
+        Some(best) if !options.all_trees => {
+            ensemble.trees_through(number(best, "best_iteration")?, margins)?
+        }
+        _ => ensemble.trees.len(),
+    };
+
+    let mut builder = Builder::new(schema, base)?;
+    let weights = ensemble.weight_drop.unwrap_or_default();
+    for (position, tree) in ensemble.trees.into_iter().enumerate().take(used) {
+        require(tree.id.is_none_or(|id| id == position), "its trees are out of order")?;
+        let margin = index(entry(&ensemble.tree_info, position, "tree_info")?)?;
+        let weight = weights.get(position).map_or(1.0, |weight| weight.0.into());
+        tree.add_to(&mut builder, margin, margins, weight)?;
+    }
+    Ok(builder.finish())
+}
+
+fn output(objective: &str, margins: usize, version: Version) -> Result<Output> {
+    let link = match objective {
+        "binary:logistic" if margins == 1 => {
+            return Ok(Output::classifier(1, Some(Link::Logistic)));
+        }
+        "binary:hinge" if margins == 1 => return Ok(Output::classifier(1, Some(Link::Step))),
+        "multi:softprob" | "multi:softmax" => {
+            require(margins > 1, "a multi-class objective has one class")?;
+            let link = (objective == "multi:softprob").then_some(Link::Softmax);
+            return Ok(Output::classifier(margins, link));
+        }
+        "binary:logistic" | "reg:logistic" => Link::Sigmoid,
+        "binary:hinge" => Link::Step,
+        "count:poisson" | "reg:gamma" | "reg:tweedie" | "survival:cox" | "survival:aft" => {
+            Link::Exp
+        }
+        "reg:quantileerror" if version >= (3, 4) => Link::Sorted,
+        "reg:expectileerror" => Link::Expectiles,
+        "reg:squarederror"
+        | "reg:linear"
+        | "reg:squaredlogerror"
+        | "reg:pseudohubererror"
+        | "reg:absoluteerror"
+        | "reg:quantileerror"
+        | "binary:logitraw"
+        | "rank:pairwise"
+        | "rank:ndcg"
+        | "rank:map" => Link::Identity,
+        _ => {
+            let what = format!("the XGBoost objective {} is unknown", quoted(objective));
+            return Err(unsupported(what, "train with a built-in objective"));
+        }
+    };
+    Ok(Output::regression(margins, link))
+}
+
+/// Where the margins start. The file holds one score or a list, on the far side of the link.
+fn base(scores: &str, output: &Output, version: Version) -> Result<Vec<f64>> {
+    let scores = scores.trim_matches(['[', ']']).split(',').take(limits::CLASSES + 1);
+    let mut scores: Vec<f32> = scores.map(|s| number(s, "base_score")).collect::<Result<_>>()?;
+    if let [shared] = scores[..] {
+        scores = vec![shared; output.margins];
+    }
+    // In float32, as XGBoost does it: near a probability of 1 the rounding shows.
+    let margin = |k: usize| match output.link {
+        Some(Link::Logistic | Link::Sigmoid) => {
+            let bound = if version >= (3, 2) { 1e-6 } else { 0.0 };
+            -(1.0 / scores[k].clamp(bound, 1.0 - bound) - 1.0).ln()
+        }
+        Some(Link::Exp) => scores[k].ln(),
+        Some(Link::Expectiles) if k > 0 => {
+            let least = EXPECTILE_GAP as f32;
+            let gap = (scores[k] - scores[k - 1] - least).max(least);
+            gap + (-(-gap).exp_m1()).ln()
+        }
+        _ => scores[k],
+    };
+    Ok((0..scores.len()).map(|k| margin(k).into()).collect())
+}
+
+fn mark_categories(schema: &mut Schema, types: &[String]) {
+    for (feature, _) in schema.features.iter_mut().zip(types).filter(|(_, kind)| *kind == "c") {
+        feature.categories = Some(Categories { names: Vec::new(), unseen: Unseen::Refused });
+    }
+}
+
+impl Booster {
+    fn ensemble(self) -> Result<Ensemble> {
+        let ensemble = match self.name.as_str() {
+            "gbtree" => self.model,
+            "dart" => self.gbtree.and_then(|inner| inner.model),
+            "gblinear" => {
+                let what = "this is an XGBoost linear booster (gblinear), which has no trees";
+                return Err(unsupported(what, "train with booster=\"gbtree\""));
+            }
+            other => {
+                let what = format!("the XGBoost booster {} is unknown", quoted(other));
+                return Err(unsupported(what, "train with booster=\"gbtree\""));
+            }
+        };
+        let mut ensemble = ensemble.ok_or_else(|| damaged("its trees are missing"))?;
+        let trees = ensemble.trees.len();
+        at_most(trees, limits::TREES, "trees")?;
+        let stated: usize = number(&ensemble.gbtree_model_param.num_trees, "num_trees")?;
+        require(stated == trees, "num_trees does not match its trees")?;
+        require(ensemble.tree_info.len() == trees, "tree_info does not match its trees")?;
+        ensemble.weight_drop = self.weight_drop.or(ensemble.weight_drop);
+        let weights = ensemble.weight_drop.as_ref().map(Vec::len);
+        // From 3.3, trees added without dropout have no weight.
+        let fit = if self.name == "dart" { weights == Some(trees) } else { weights <= Some(trees) };
+        require(fit, "weight_drop does not match its trees")?;
+        Ok(ensemble)
+    }
+}
+
+impl Ensemble {
+    /// The number of trees in rounds 0 to `round`.
+    fn trees_through(&self, round: u32, margins: usize) -> Result<usize> {
+        let rounds = index(round)?.saturating_add(1);
+        if let Some(starts) = &self.iteration_indptr {
+            return starts.get(rounds).map_or(Ok(self.trees.len()), |&end| index(end));
+        }
+        let parallel = self.gbtree_model_param.num_parallel_tree.as_deref().unwrap_or_default();
+        let parallel: std::num::NonZeroUsize = number(parallel, "num_parallel_tree")?;
+        Ok(rounds.saturating_mul(margins).saturating_mul(parallel.get()))
+    }
+}
+
+impl Encodings {
+    fn name_categories(&self, schema: &mut Schema, version: Version) -> Result<()> {
+        let fit = self.enc.is_empty() || self.enc.len() == schema.features.len();
+        require(fit, "its categories do not match its features")?;
+        let counts = self.enc.iter().map(|e| e.offsets.as_ref().map_or(e.values.len(), Vec::len));
+        at_most(counts.sum(), limits::CATEGORIES + self.enc.len(), "category names")?;
+        for (feature, encoding) in schema.features.iter_mut().zip(&self.enc) {
+            let names = encoding.names(&feature.name, version)?;
+            if !names.is_empty() {
+                feature.categories = Some(Categories { names, unseen: Unseen::Refused });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Encoding {
+    fn names(&self, feature: &str, version: Version) -> Result<Vec<String>> {
+        let Some(offsets) = &self.offsets else {
+            // UBJSON has no uint16 or uint32, so they are stored as signed.
+            let name = |&value: &i64| match self.integer_type {
+                Some(12) => (value as u16).to_string(),
+                Some(14) => (value as u32).to_string(),
+                _ => value.to_string(),
+            };
+            return Ok(self.values.iter().map(name).collect());
+        };
+        let bytes: Vec<u8> = self.values.iter().map(|&byte| byte as u8).collect();
+        // These versions count characters where they should count bytes, and lose the text's end.
+        if version < (3, 4) && !bytes.is_ascii() {
+            let what = format!(
+                "XGBoost {}.{} garbles category names that are not ASCII, as in feature {}",
+                version.0,
+                version.1,
+                quoted(feature)
+            );
+            return Err(unsupported(what, "use --category-codes and give codes, or rename them"));
+        }
+        let name = |ends: &[u32]| {
+            let name = bytes.get(index(ends[0])?..index(ends[1])?).map(str::from_utf8);
+            let name = name.and_then(Result::ok).map(str::to_owned);
+            name.ok_or_else(|| damaged("a category's name is unreadable"))
+        };
+        offsets.windows(2).map(name).collect()
+    }
+}
+
+impl Tree {
+    fn add_to(
+        &self,
+        builder: &mut Builder,
+        margin: usize,
+        margins: usize,
+        weight: f64,
+    ) -> Result<()> {
+        let count: usize = number(&self.tree_param.num_nodes, "num_nodes")?;
+        let lengths = [
+            self.left_children.len(),
+            self.right_children.len(),
+            self.split_indices.len(),
+            self.split_conditions.len(),
+            self.default_left.len(),
+            self.split_type.as_ref().map_or(count, Vec::len),
+        ];
+        require(lengths == [count; 6], "a tree's lists do not match its num_nodes")?;
+        let width: usize = number(&self.tree_param.size_leaf_vector, "size_leaf_vector")?;
+        require(width <= 1 || width == margins, "its leaves do not match its outputs")?;
+        let amount = |value: &Float| f64::from(value.0) * weight;
+
+        builder.tree(0, count, |node| match self.left_children[node] {
+            -1 if width <= 1 => {
+                Ok(Node::Leaf(vec![(margin, amount(&self.split_conditions[node]))]))
+            }
+            -1 => Ok(vector_leaf(self.vector(node, width)?.iter().map(amount))),
+            left => Ok(Node::Split(Split {
+                feature: index(self.split_indices[node])?,
+                goes_right: self.goes_right(node)?.with_missing(self.default_left[node] == 0),
+                left: index(left)?,
+                right: index(self.right_children[node])?,
+            })),
+        })
+    }
+
+    fn vector(&self, node: usize, width: usize) -> Result<&[Float]> {
+        let (vectors, position) = match &self.leaf_weights {
+            Some(vectors) => (vectors, index(self.right_children[node])?),
+            None => (&self.base_weights, node),
+        };
+        vectors.chunks_exact(width).nth(position).ok_or_else(|| damaged("a leaf has no values"))
+    }
+
+    fn goes_right(&self, node: usize) -> Result<KeySet> {
+        match self.split_type.as_ref().map_or(0, |types| types[node]) {
+            0 => {
+                let Float(threshold) = self.split_conditions[node];
+                require(!threshold.is_nan(), "a threshold is not a number")?;
+                Ok(KeySet::at_least(key::from_f32(threshold)))
+            }
+            1 => self.category_set(node),
+            _ => Err(damaged("a split is of an unknown type")),
+        }
+    }
+
+    /// Fractions truncate, so code `c` is the cells from `c` up to `c + 1`.
+    fn category_set(&self, node: usize) -> Result<KeySet> {
+        let no_set = || damaged("a categorical split has no categories");
+        let position = self.categories_nodes.binary_search(&(node as u32)).map_err(|_| no_set())?;
+        let segment = |position| entry(&self.categories_segments, position, "categories_segments");
+        let start = index(segment(position)?)?;
+        let end = start + index(entry(&self.categories_sizes, position, "categories_sizes")?)?;
+        // Overlapping sets would let a small file take quadratic time.
+        require(
+            segment(position + 1).map_or(true, |next| end <= next as usize),
+            "category sets overlap",
+        )?;
+        let mut codes = self.categories.get(start..end).ok_or_else(no_set)?.to_vec();
+        at_most(codes.len(), limits::CATEGORIES, "categories in a split")?;
+        require(codes.iter().all(|&code| code < 1 << 24), "a category's code is too large")?;
+        codes.sort_unstable();
+        codes.dedup();
+        let ends = codes.iter().flat_map(|&code| [code, code + 1]);
+        Ok(ends.map(|end| key::from_f32(end as f32)).collect::<Vec<_>>().into())
+    }
+}

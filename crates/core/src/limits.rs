@@ -1,0 +1,56 @@
+//! The largest model that is accepted.
+//!
+//! The limits lie well above real use. Together they bound the time and memory that any file can
+//! take before it is refused.
+
+/// The bytes in a model file.
+pub const FILE_BYTES: usize = 64 << 20;
+/// The nesting of arrays and objects in JSON and UBJSON.
+pub const NESTING: usize = 32;
+/// The numbers in a model file. A string, list or object counts as several.
+pub const FILE_VALUES: usize = 10_000_000;
+/// The input columns.
+pub const FEATURES: usize = 65_536;
+/// The trees.
+pub const TREES: usize = 100_000;
+/// The leaves of all trees.
+pub const LEAVES: usize = 400_000;
+/// The amounts in all leaves; a leaf with a vector holds several.
+pub const LEAF_VALUES: usize = 2_000_000;
+/// The interval ends in all splits; a categorical split holds several.
+pub const CUTS: usize = 2_000_000;
+/// The splits between a root and a leaf.
+pub const DEPTH: usize = 256;
+/// The classes, or the targets of a regression.
+pub const CLASSES: usize = 1_000;
+/// The category names of all features.
+pub const CATEGORIES: usize = 250_000;
+/// The bytes in the name of a feature, category or class.
+pub const NAME_BYTES: usize = 4_096;
+
+/// Why a forest or a schema cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Invalid {
+    /// A limit is passed.
+    #[error("the model has more than {limit} {what}, which is the limit; use a smaller model")]
+    TooLarge {
+        /// What there is too much of.
+        what: &'static str,
+        /// The most that is accepted.
+        limit: usize,
+    },
+    /// The parts contradict each other.
+    #[error("the model is damaged: {0}; save or copy it again")]
+    Damaged(String),
+}
+
+/// Refuses a `count` of `what` above `limit`.
+pub(crate) fn at_most(count: usize, limit: usize, what: &'static str) -> Result<(), Invalid> {
+    if count <= limit { Ok(()) } else { Err(Invalid::TooLarge { what, limit }) }
+}
+
+/// Reports `damage` unless `sound` holds.
+pub(crate) fn require(sound: bool, damage: &str) -> Result<(), Invalid> {
+    if sound { Ok(()) } else { Err(Invalid::Damaged(damage.to_owned())) }
+}

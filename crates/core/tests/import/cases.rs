@@ -1,0 +1,124 @@
+//! Every case gives, in clear text, what its training library gave.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde::Deserialize;
+use silentwood_core::forest::Forest;
+use silentwood_core::import::{ImportOptions, import};
+use silentwood_core::schema::{Feature, Unseen};
+
+#[derive(Deserialize)]
+struct Case {
+    models: Vec<String>,
+    expect: String,
+    /// A part of the refusal.
+    #[serde(default)]
+    message: String,
+}
+
+#[test]
+fn fixtures_match_their_libraries() {
+    check_all(&crate::fixtures());
+}
+
+#[test]
+fn corpus_matches_its_libraries() {
+    match env::var_os("SILENTWOOD_CORPUS") {
+        Some(corpus) => check_all(&Path::new(&corpus).join("paper")),
+        None if env::var_os("CI").is_some() => panic!("CI needs SILENTWOOD_CORPUS"),
+        None => eprintln!("skipped: SILENTWOOD_CORPUS is not set"),
+    }
+}
+
+fn check_all(root: &Path) {
+    let cases = find_cases(root);
+    assert!(!cases.is_empty(), "no cases under {}", root.display());
+    let failure = |case: &PathBuf| Some(format!("{}: {}", case.display(), check(case).err()?));
+    let failures: Vec<_> = cases.iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+pub fn find_cases(folder: &Path) -> Vec<PathBuf> {
+    if folder.join("case.json").exists() {
+        return vec![folder.to_owned()];
+    }
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let mut cases: Vec<_> = entries.filter(|p| p.is_dir()).flat_map(|p| find_cases(&p)).collect();
+    cases.sort();
+    cases
+}
+
+fn check(folder: &Path) -> Result<(), String> {
+    let case: Case = serde_json::from_slice(&fs::read(folder.join("case.json")).unwrap()).unwrap();
+    let plain = ImportOptions::default();
+    let runs = [
+        ("rows_f64.csv", "expected_f64.csv", plain.clone()),
+        ("rows.csv", "expected.csv", plain.clone()),
+        ("rows.csv", "expected_all_trees.csv", ImportOptions { all_trees: true, ..plain }),
+        ("rows_codes.csv", "expected.csv", ImportOptions { category_codes: true, ..plain }),
+    ];
+    for model in &case.models {
+        let bytes = fs::read(folder.join(model)).unwrap();
+        if case.expect == "refuse" {
+            let refusal = import(&bytes, &plain).err().ok_or("it is accepted")?;
+            let named = matches!(refusal, silentwood_core::import::ImportError::Unsupported { .. });
+            if !named || !refusal.to_string().contains(&case.message) {
+                return Err(format!("the refusal is: {refusal}"));
+            }
+            continue;
+        }
+        for (rows, expected, options) in &runs {
+            if folder.join(rows).exists() && folder.join(expected).exists() {
+                let forest = import(&bytes, options).map_err(|error| error.to_string())?;
+                forest.validate().map_err(|error| error.to_string())?;
+                compare(&forest, &read_csv(&folder.join(rows)), &read_csv(&folder.join(expected)))
+                    .map_err(|difference| format!("{model} on {rows}, {expected}: {difference}"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn read_csv(path: &Path) -> Vec<Vec<String>> {
+    let reader = csv::ReaderBuilder::new().has_headers(false).from_path(path).unwrap();
+    reader.into_deserialize().map(Result::unwrap).collect()
+}
+
+fn compare(forest: &Forest, rows: &[Vec<String>], expected: &[Vec<String>]) -> Result<(), String> {
+    let schema = &forest.schema;
+    let names: Vec<_> = schema.features.iter().map(|feature| feature.name.clone()).collect();
+    if schema.named && names != rows[0] || names.len() != rows[0].len() {
+        return Err(format!("the features are {names:?}"));
+    }
+    if schema.output.columns() != expected[0] {
+        return Err(format!("the columns are {:?}", schema.output.columns()));
+    }
+    assert!(rows.len() > 1 && rows.len() == expected.len());
+    for (line, (row, expected)) in (1..).zip(rows.iter().zip(expected)).skip(1) {
+        let cells: Vec<_> =
+            schema.features.iter().zip(row).map(|(f, text)| cell(f, text)).collect();
+        let got = forest.predict(&cells);
+        let numbers = [got.margins, got.probabilities, got.values].concat();
+        let close = numbers.iter().zip(expected).all(|(got, expected)| {
+            let expected: f64 = expected.parse().unwrap();
+            (got - expected).abs() <= 1e-5 + 1e-5 * expected.abs()
+        });
+        if !close || got.label.as_ref() != expected.get(numbers.len()) {
+            return Err(format!("line {line} gives {numbers:?} {:?}, not {expected:?}", got.label));
+        }
+    }
+    Ok(())
+}
+
+fn cell(feature: &Feature, text: &str) -> f64 {
+    match feature.categories.as_ref().filter(|categories| !categories.names.is_empty()) {
+        _ if text.is_empty() => f64::NAN,
+        None => text.parse().unwrap(),
+        Some(categories) => match categories.names.iter().position(|name| name == text) {
+            Some(code) => code as f64,
+            None if categories.unseen == Unseen::Missing => f64::NAN,
+            None => panic!("{text} is not a category of {}", feature.name),
+        },
+    }
+}
