@@ -1,0 +1,156 @@
+//! What can be wrong with a CSV file, and where.
+
+use std::fmt;
+
+/// A problem and its place.
+#[derive(Debug)]
+pub struct Error {
+    file: String,
+    /// The line, from 1, if the problem has one.
+    pub line: Option<u64>,
+    /// The column's number, from 1, and its name if the file has a header.
+    pub column: Option<(usize, Option<Excerpt>)>,
+    /// The cause.
+    pub problem: Box<Problem>,
+}
+
+/// The cause of an error. Each message ends with the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages describe the variants")]
+pub enum Problem {
+    #[error("cannot read the file: {0}")]
+    Io(std::io::Error),
+    #[error("the file has no table; expected CSV with a header and a line per row")]
+    Empty,
+    #[error(
+        "some bytes are not text in the file's encoding; save it as CSV UTF-8, or name its \
+         encoding, as in --encoding windows-1252"
+    )]
+    Encoding,
+    #[error(
+        "the row is longer than {limit_mib} MiB; close the quote that opens in it, or check that \
+         the file is CSV"
+    )]
+    TooLong { limit_mib: usize },
+    #[error("a quote opens and is not closed at the end of a cell; close it, or write \"\" for \"")]
+    OpenQuote,
+    #[error("the header lacks {names}; add or rename the columns")]
+    MissingColumns { names: String },
+    #[error(
+        "no line near the top names any of the columns {names}; add a header, or pass \
+         --header no if the columns are in this order"
+    )]
+    NoHeader { names: String },
+    #[error("the file has no header in which to find the column {name}; add one")]
+    TextNeedsHeader { name: Excerpt },
+    #[error("column {first} has the same name; rename or remove one of them")]
+    DuplicateColumn { first: usize },
+    #[error("this line could be a header or a row; say which with --header yes or --header no")]
+    AmbiguousHeader,
+    #[error("a second, different header; put each table in a file of its own")]
+    SecondHeader,
+    #[error(
+        "found {found} columns, but the model takes {expected} by position; keep only those (and \
+         one named by --id), or name them {names}"
+    )]
+    ColumnCount { found: usize, expected: usize, names: String },
+    #[error(
+        "the row is short: it has {found} of the table's {expected} cells; keep the separators \
+         of empty cells"
+    )]
+    ShortRow { found: usize, expected: usize },
+    #[error(
+        "the row is long: it has {found} cells for the table's {expected} columns; put quotes \
+         around a cell that contains the separator"
+    )]
+    LongRow { found: usize, expected: usize },
+    #[error("{text} is not a number; write a plain number, or leave the cell empty if missing")]
+    NotANumber { text: Excerpt },
+    #[error(
+        "{text} is ambiguous: its separator may mark decimals or thousands; pass --decimal point \
+         or --decimal comma"
+    )]
+    AmbiguousNumber { text: Excerpt },
+    #[error(
+        "{text} does not fit the file's decimal {mark}; write all numbers in one way, or correct \
+         the mark with --decimal"
+    )]
+    MixedMarks { text: Excerpt, mark: &'static str },
+    #[error(
+        "{text} is not among the model's categories ({known}); correct it, leave it empty, or \
+         pass --category-codes if the file holds codes"
+    )]
+    UnknownCategory { text: Excerpt, known: String },
+    #[error(
+        "a category that the model has not seen counts as missing, as in its training library, \
+         here and below; pass --category-codes if the file holds codes"
+    )]
+    UnseenIsMissing,
+}
+
+/// A piece of a file, shortened and escaped so that it cannot flood or control a terminal.
+#[derive(Debug)]
+pub struct Excerpt(String);
+
+impl Error {
+    pub(super) fn of_file(problem: Problem) -> Self {
+        Self { file: String::new(), line: None, column: None, problem: Box::new(problem) }
+    }
+
+    pub(super) fn of_line(line: u64, problem: Problem) -> Self {
+        Self { line: Some(line), ..Self::of_file(problem) }
+    }
+
+    /// An error in the cell at `place`, counted from 0.
+    pub(super) fn of_cell(line: u64, place: usize, name: Option<&str>, problem: Problem) -> Self {
+        let name = name.map(str::trim).filter(|name| !name.is_empty()).map(Excerpt::from);
+        Self { column: Some((place + 1, name)), ..Self::of_line(line, problem) }
+    }
+
+    pub(super) fn within(self, file: &str) -> Self {
+        Self { file: file.to_owned(), ..self }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        match &self.column {
+            Some((number, Some(name))) => write!(f, ", column {number} ({name})")?,
+            Some((number, None)) => write!(f, ", column {number}")?,
+            None => {}
+        }
+        write!(f, ": {}", self.problem)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<&str> for Excerpt {
+    fn from(text: &str) -> Self {
+        let mut characters = text.chars();
+        let start: String = characters.by_ref().take(60).collect();
+        Self(if characters.next().is_some() { start + "..." } else { start })
+    }
+}
+
+impl fmt::Display for Excerpt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.0)
+    }
+}
+
+/// The first few names, and how many more there are.
+pub(super) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> =
+        names.by_ref().take(8).map(|name| Excerpt::from(name).to_string()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

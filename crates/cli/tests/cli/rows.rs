@@ -1,0 +1,251 @@
+//! The reader gives a saved file the meaning of the clean one, or names what is wrong with it.
+
+use std::io::{self, Cursor, Read, Write};
+use std::sync::mpsc;
+
+use silentwood_cli::results::as_text;
+use silentwood_cli::rows::{Column, Dialect, Mark, Matching, Request, Rows};
+
+const CLEAN: &str = "40 0.5 1 | 7 NaN 0";
+
+fn categorical(name: &str, categories: &[&str], unseen_is_missing: bool) -> Column {
+    let categories = categories.iter().map(|&name| name.to_owned()).collect();
+    Column { name: name.to_owned(), categories, unseen_is_missing }
+}
+
+fn request(columns: impl Into<Vec<Column>>, matching: Matching) -> Request {
+    Request { columns: columns.into(), matching, text: None }
+}
+
+fn named() -> Request {
+    let home = categorical("home", &["own", "café", "None"], false);
+    request([Column::numeric("age"), Column::numeric("debt_ratio"), home], Matching::ByName)
+}
+
+fn unnamed() -> Request {
+    request(["f0", "f1", "f2"].map(Column::numeric), Matching::ByPosition)
+}
+
+fn pair() -> Request {
+    request(["a", "b"].map(Column::numeric), Matching::ByName)
+}
+
+/// The rows and errors of a file as one line of text, and its warnings.
+fn read_with(file: impl AsRef<[u8]>, request: Request, dialect: &Dialect) -> (String, String) {
+    let (sender, warnings) = mpsc::channel();
+    let input = Cursor::new(file.as_ref().to_vec());
+    let rows = Rows::new("t.csv", input, request, dialect, move |text| sender.send(text).unwrap());
+    let show = |item: <Rows as Iterator>::Item| match item {
+        Ok(Ok(row)) => {
+            let cells = row.cells.iter().map(f64::to_string);
+            row.text.into_iter().chain(cells).collect::<Vec<_>>().join(" ")
+        }
+        Ok(Err(bad)) => bad.error.to_string(),
+        Err(error) => format!("fatal {error}"),
+    };
+    let shown = match rows {
+        Ok(rows) => rows.map(show).collect::<Vec<_>>().join(" | "),
+        Err(error) => format!("fatal {error}"),
+    };
+    (shown, warnings.try_iter().collect::<Vec<_>>().join("\n"))
+}
+
+fn read(file: impl AsRef<[u8]>, request: Request) -> String {
+    read_with(file, request, &Dialect::default()).0
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+#[test]
+fn saved_files_read_as_the_clean_one() {
+    for file in [
+        "age,debt_ratio,home\n40,0.5,café\n7,,own\n",
+        "\u{feff}age,debt_ratio,home\r\n40,0.5,café\r\n7,NA,own",
+        "age,debt_ratio,home\r40,5e-1,cafe\u{301}\r7,#N/A,own\r",
+        "\"age\",\"debt_ratio\",\"home\"\n\"40\",\"0,5\",\"café\"\n\"7\",\"\",\"own\"\n",
+        " AGE , Debt Ratio, \"home\"\n 40 , +.5, \"café\"\n7, null,own \n",
+        "home;age;debt_ratio\ncafé;40;0,5\nown;7;\n",
+        "age\tdebt_ratio\thome\n40\t0.5\tcafé\n7\t\\N\town\n",
+        "sep=|\nage|debt_ratio|home\n40|0.5|café\n7|?|own\n",
+        "\"Loans, age of\n# a comment\n,,\n\nage,debt_ratio,home\n\n40,0.5,café\n  \n7,,own\n\n",
+        "# age,debt_ratio,home\n40,0.5,café\n7,nan,own\n",
+        ",age,x,x,debt_ratio,home,\n0,40,5\" disk,\"a\nb\",0.5,café,\n1,7,,,,own,\n",
+        "age,debt_ratio,home,\"wrapped\nname\"\n40,0.5,café,1\n7,,own,2\n",
+        "age,debt_ratio,home\n40,0.5,café\nage,debt_ratio,home\n7,,own\n",
+    ] {
+        assert_eq!(read(file, named()), CLEAN, "{file:?}");
+    }
+}
+
+#[test]
+fn encodings_go_by_mark_or_option() {
+    let text = "\u{feff}age,debt_ratio,home\n40,0.5,café\n7,,own\n";
+    let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(&utf16, named()), CLEAN);
+    assert_has(&read(&utf16[2..], named()), "--encoding");
+
+    let latin = b"age,debt_ratio,home,note\n40,0.5,caf\xe9,\n7,,own,\xe9\n";
+    assert_has(&read(latin, named()), "line 2, column 3 (\"home\"): some bytes are not text");
+    assert_has(&read(latin, named()), "| 7 NaN 0");
+    let dialect = Dialect { encoding: Some(encoding_rs::WINDOWS_1252), ..Dialect::default() };
+    assert_eq!(read_with(latin, named(), &dialect).0, CLEAN);
+}
+
+#[test]
+fn errors_name_the_line_and_column() {
+    for end in ["\n", "\r\n", "\r"] {
+        let file =
+            "Title\n\nb,a,c\n1,2,\"x\ny\"\n\n3,oops,\n4,5\n6,7,8,9\n1,2,3\n".replace('\n', end);
+        let rows = read(file, pair());
+        assert_has(&rows, "2 1 | t.csv, line 7, column 2 (\"a\"): \"oops\" is not a number");
+        assert_has(&rows, "t.csv, line 8, column 3 (\"c\"): the row is short");
+        assert_has(&rows, "t.csv, line 9, column 4: the row is long");
+        assert!(rows.ends_with("| 2 1"));
+    }
+}
+
+#[test]
+fn unusable_tables_are_refused() {
+    for (file, cause) in [
+        ("", "fatal t.csv: the file has no table"),
+        ("a,c\n1,2\n", "fatal t.csv, line 1: the header lacks \"b\""),
+        ("1,2\n3,4\n", "--header no"),
+        ("a,b, a\n1,2,3\n", "fatal t.csv, line 1, column 3 (\"a\"): column 1 has the same name"),
+        ("a,b\n1,2\nb,a\n3,4\n", "1 2 | fatal t.csv, line 3: a second, different header"),
+        ("a,b,c\n1,2,\"x\n3,4,y\n", "fatal t.csv, line 2: a quote opens"),
+        ("a,b,c\n1,2,\"x\n3,4,\"y\n", "fatal t.csv, line 2: a quote opens"),
+    ] {
+        assert_has(&read(file, pair()), cause);
+    }
+}
+
+#[test]
+fn an_endless_row_is_refused() {
+    let input = Cursor::new("a,b\n1,\"").chain(io::repeat(b'x'));
+    let mut rows = Rows::new("t.csv", input, pair(), &Dialect::default(), drop).unwrap();
+    assert_has(&rows.next().unwrap().err().unwrap().to_string(), "line 2: the row is longer");
+    assert!(rows.next().is_none());
+}
+
+#[test]
+fn names_that_differ_only_in_case_stay_apart() {
+    let both = || request(["x", "X"].map(Column::numeric), Matching::ByName);
+    assert_eq!(read("X,x\n1,2\n", both()), "2 1");
+    assert_has(&read("X,y\n1,2\n", both()), "lacks \"x\"");
+}
+
+#[test]
+fn numbers_are_read_in_one_way_or_not_at_all() {
+    for (rows, expected) in [
+        ("a,b\nTRUE,false\n\u{2212}1.5,1e3\n", "1 0 | -1.5 1000"),
+        ("a,b\n1.234,\"1,234.5\"\n\"1,234,567\",-inf\n", "1.234 1234.5 | 1234567 -inf"),
+        ("a;b\n1.234,5;1\u{a0}234,5\n", "1234.5 1234.5"),
+        ("a;b\n1,234;1\n2;0,125\n", "1.234 1 | 2 0.125"),
+        ("a;b\n1.234;1\n2;0.125\n", "1.234 1 | 2 0.125"),
+    ] {
+        assert_eq!(read(rows, pair()), expected);
+    }
+    for (rows, cause) in [
+        ("a,b\n0.5,\"1,234\"\n", "line 2, column 2 (\"b\"): \"1,234\" is ambiguous"),
+        ("a;b\n1,234;1\n", "\"1,234\" is ambiguous"),
+        ("a;b\n1.234;1\n", "\"1.234\" is ambiguous"),
+        ("a;b\n1.234;0,5\n", "\"1.234\" is ambiguous"),
+        ("a;b\n0.5;1\n0,5;1\n", "\"0,5\" does not fit the file's decimal point"),
+    ] {
+        assert_has(&read(rows, pair()), cause);
+    }
+    for text in ["12 kg", "5%", "(3)", "3-", "-", "--3", "1 2", "1.2.3", "0x10", "1_000", "#DIV/0!"]
+    {
+        assert_has(&read(format!("a,b\n{text},1\n"), pair()), "is not a number");
+    }
+    for (mark, expected) in [(Mark::Point, "1234 1.234"), (Mark::Comma, "1.234 1234")] {
+        let dialect = Dialect { decimal: Some(mark), ..Dialect::default() };
+        assert_eq!(read_with("a;b\n1,234;1.234\n", pair(), &dialect).0, expected);
+    }
+}
+
+#[test]
+fn categories_follow_their_library() {
+    let header = "age,debt_ratio,home\n";
+    assert_eq!(read(format!("{header}1,None,None\n1,1,NA\n"), named()), "1 NaN 2 | 1 1 NaN");
+    assert_has(&read(format!("{header}1,1,Own\n"), named()), "\"Own\" is not among");
+    let codes = Dialect { category_codes: true, ..Dialect::default() };
+    assert_eq!(read_with(format!("{header}1,1,2\n"), named(), &codes).0, "1 1 2");
+
+    let columns = [categorical("a", &["4", "8"], true), categorical("b", &["False", "True"], true)];
+    let lenient = request(columns, Matching::ByName);
+    let (rows, warnings) = read_with("a,b\n8.0,TRUE\n5,0\nx,True\n", lenient, &Dialect::default());
+    assert_eq!(rows, "1 1 | NaN 0 | NaN 1");
+    assert_has(&warnings, "line 3, column 1 (\"a\"): a category that the model has not seen");
+    assert_eq!(warnings.lines().count(), 1);
+}
+
+#[test]
+fn empty_rows_are_reported() {
+    let (rows, warnings) = read_with("a,b\n,\n1,2\n,,,\n", pair(), &Dialect::default());
+    assert_eq!(rows, "NaN NaN | 1 2 | NaN NaN");
+    assert_has(&warnings, "line 4: no values");
+
+    let single = request([Column::numeric("a")], Matching::ByName);
+    let (rows, warnings) = read_with("a\r\n1\r\n\"\"\r\n\r\n2\r\n", single, &Dialect::default());
+    assert_eq!(rows, "1 | NaN | 2");
+    assert_has(&warnings, "line 5: skipped the blank line above");
+    assert_eq!(warnings.lines().count(), 2);
+}
+
+#[test]
+fn a_model_without_names_goes_by_position() {
+    for file in [
+        "1.5,2,\n4,5,6\n",
+        "x,y,z\n1.5,2,\n4,5,6\n",
+        "f1,f2,f3\n1.5,2,\n4,5,6\n",
+        "1,5;2;\n4;5;6\n",
+        "Report,2024,\n,,\n# note\nx,y,z\n1.5,2,\n4,5,6\n",
+        ",0,1,2\n0,1.5,2,\n1,4,5,6\n",
+        "x,y,z,\n1.5,2,,\n4,5,6,\n",
+        "1.5,2,,\n4,5,6,\n",
+    ] {
+        let (rows, warnings) = read_with(file, unnamed(), &Dialect::default());
+        assert_eq!(rows, "1.5 2 NaN | 4 5 6", "{file:?}");
+        assert_has(&warnings, "by position");
+    }
+    assert_eq!(read("f2,other,f0,f1\n3,x,1,2\n", unnamed()), "1 2 3");
+    let with_id = Request { text: Some("ID".into()), ..unnamed() };
+    assert_eq!(read("x,id,y,z\n1,007,2,3\n", with_id), "007 1 2 3");
+
+    for (file, cause) in [
+        ("w,x,y,z\n1,2,3,4\n", "line 1: found 4 columns, but the model takes 3"),
+        ("1,2\n1,2,3\n", "line 1: found 2 columns"),
+        ("id,f0,f1\n1,2,3\n", "lacks \"f2\""),
+        ("1,2,3,\n1,2,3,4\n", "line 2, column 4: the row is long"),
+        ("1,oops,3\n", "line 1: this line could be a header or a row"),
+        ("0,1,2\n", "line 1: this line could be a header or a row"),
+    ] {
+        assert_has(&read(file, unnamed()), cause);
+    }
+    for (header, expected) in [(true, "4 5 6"), (false, "0 1 2 | 4 5 6")] {
+        let dialect = Dialect { header: Some(header), ..Dialect::default() };
+        assert_eq!(read_with("0,1,2\n4,5,6\n", unnamed(), &dialect).0, expected);
+    }
+}
+
+#[test]
+fn a_row_is_given_before_the_next_arrives() {
+    let (input, mut pipe) = io::pipe().unwrap();
+    pipe.write_all(b"a,b\r\n1.234,2\r\n").unwrap();
+    let mut rows = Rows::new("t.csv", input, pair(), &Dialect::default(), drop).unwrap();
+    assert_eq!(rows.next().unwrap().unwrap().ok().unwrap().cells, [1.234, 2.0]);
+}
+
+#[test]
+fn only_formulas_are_escaped() {
+    for text in ["-123", "+4420", "-1.5e3", "-0,5", "007", "a=b", "-", "", " x"] {
+        assert_eq!(as_text(text), text);
+    }
+    for text in ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "-inf", "\t=1", " =1", "+44 20"] {
+        assert_eq!(as_text(text), format!("'{text}"));
+    }
+}
