@@ -34,7 +34,6 @@
 #include "eltwise/eltwise-add-mod-avx512.cpp"
 #include "eltwise/eltwise-fma-mod-avx512.cpp"
 #include "eltwise/eltwise-mult-mod-avx512dq.cpp"
-#include "eltwise/eltwise-mult-mod-avx512ifma.cpp"
 #include "eltwise/eltwise-reduce-mod-avx512.cpp"
 #include "eltwise/eltwise-sub-mod-avx512.cpp"
 #include "ntt/fwd-ntt-avx512.cpp"
@@ -46,11 +45,16 @@
 #pragma GCC pop_options
 #endif
 
+#include "ntt/ntt-internal.cpp"
+#include "ntt/ntt-radix-2.cpp"
+#include "number-theory/number-theory.cpp"
+
+// HEXL 1.2.3 uses its 52-bit element-wise kernels on moduli one bit too large for them, and gets
+// wrong residues; 1.2.5 lowers the limits. This leaves it the 64-bit kernels.
+#undef HEXL_HAS_AVX512IFMA
+
 #include "eltwise/eltwise-add-mod.cpp"
 #include "eltwise/eltwise-fma-mod.cpp"
 #include "eltwise/eltwise-mult-mod.cpp"
 #include "eltwise/eltwise-reduce-mod.cpp"
 #include "eltwise/eltwise-sub-mod.cpp"
-#include "ntt/ntt-internal.cpp"
-#include "ntt/ntt-radix-2.cpp"
-#include "number-theory/number-theory.cpp"
