@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "seal/batchencoder.h"
 #include "seal/decryptor.h"
 #include "seal/encryptor.h"
 #include "seal/evaluator.h"
 #include "seal/keygenerator.h"
+#include "seal/util/polyarithsmallmod.h"
 
 namespace silentwood {
 namespace {
@@ -42,13 +44,6 @@ seal::Plaintext import_plain(In coefficients) {
   seal::Plaintext plain(coefficients.size());
   std::copy_n(coefficients.data(), coefficients.size(), plain.data());
   return plain;
-}
-
-// SEAL trims a plaintext's leading zeros.
-void export_plain(const seal::Plaintext& plain, Out coefficients) {
-  require(plain.coeff_count() <= coefficients.size(), "the plaintext is longer than the degree");
-  uint64_t* end = std::copy_n(plain.data(), plain.coeff_count(), coefficients.data());
-  std::fill(end, coefficients.data() + coefficients.size(), 0);
 }
 
 seal::Ciphertext import_ciphertext(const seal::SEALContext& context, In residues, size_t polys = 2) {
@@ -136,7 +131,7 @@ void Ntt::forward(Out values) const noexcept { seal::util::ntt_negacyclic_harvey
 
 void Ntt::inverse(Out values) const noexcept { seal::util::inverse_ntt_negacyclic_harvey(values.data(), tables_); }
 
-std::unique_ptr<Context> new_context(size_t degree, In primes, uint64_t plain_modulus) {
+std::shared_ptr<Context> new_context(size_t degree, In primes, uint64_t plain_modulus) {
   const std::vector<seal::Modulus> moduli(primes.begin(), primes.end());
   for (const auto& modulus : moduli) require(modulus.is_prime(), "a coefficient modulus is not prime");
 
@@ -144,7 +139,7 @@ std::unique_ptr<Context> new_context(size_t degree, In primes, uint64_t plain_mo
   parameters.set_poly_modulus_degree(degree);
   parameters.set_coeff_modulus(moduli);
   parameters.set_plain_modulus(plain_modulus);
-  return std::make_unique<Context>(parameters);
+  return std::make_shared<Context>(parameters);
 }
 
 Context::Context(const seal::EncryptionParameters& parameters) : context_(parameters, true, seal::sec_level_type::tc128) {
@@ -176,25 +171,22 @@ void Context::relin_key(In secret, Out key) const {
   export_digits(made.key(2), key);
 }
 
-std::unique_ptr<Decryptor> Context::decryptor(In secret) const {
-  return std::make_unique<Decryptor>(context_, import_secret(context_, secret));
+void Context::multiply_by_secret(In secret, Out polynomial) const {
+  const size_t degree = degree_of(context_);
+  require(secret.size() == key_poly_size(context_) && polynomial.size() <= secret.size(),
+          "the number of residues does not fit the parameters");
+  for (size_t i = 0; i < polynomial.size() / degree; i++) {
+    const seal::util::NTTTables& tables = context_.key_context_data()->small_ntt_tables()[i];
+    uint64_t* row = polynomial.data() + i * degree;
+    seal::util::ntt_negacyclic_harvey_lazy(row, tables);
+    seal::util::dyadic_product_coeffmod(row, secret.data() + i * degree, degree, tables.modulus(), row);
+    seal::util::inverse_ntt_negacyclic_harvey_lazy(row, tables);
+  }
 }
 
-Decryptor::Decryptor(const seal::SEALContext& context, const seal::SecretKey& key)
-    : context_(context),
-      decryptor_(std::make_unique<seal::Decryptor>(context, key)),
-      wiped_pool_(seal::MemoryPoolHandle::New(true)) {}
-
-Decryptor::~Decryptor() = default;
-
-void Decryptor::decrypt(In ciphertext, Out coefficients) const {
-  seal::Plaintext plain(wiped_pool_);
-  decryptor_->decrypt(import_ciphertext(context_, ciphertext), plain);
-  export_plain(plain, coefficients);
-}
-
-uint32_t Decryptor::noise_budget(In ciphertext) const {
-  return decryptor_->invariant_noise_budget(import_ciphertext(context_, ciphertext));
+uint32_t Context::noise_budget(In secret, In ciphertext) const {
+  seal::Decryptor decryptor(context_, import_secret(context_, secret));
+  return decryptor.invariant_noise_budget(import_ciphertext(context_, ciphertext));
 }
 
 void Context::multiply(In left, In right, Out product) const {
@@ -215,7 +207,7 @@ void Context::mod_switch(In ciphertext, Out result) const {
 void Context::encode(In slots, Out coefficients) const {
   seal::Plaintext plain;
   seal::BatchEncoder(context_).encode(std::vector<uint64_t>(slots.begin(), slots.end()), plain);
-  export_plain(plain, coefficients);
+  copy(plain.data(), plain.coeff_count(), coefficients.data(), coefficients.size());
 }
 
 void Context::decode(In coefficients, Out slots) const {

@@ -4,17 +4,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "rust/cxx.h"
 #include "seal/context.h"
 
 namespace seal {
-class Ciphertext;
-class Decryptor;
 class GaloisKeys;
 class RelinKeys;
-class SecretKey;
 }  // namespace seal
 
 namespace silentwood {
@@ -38,19 +34,6 @@ class Ntt {
   seal::util::NTTTables tables_;
 };
 
-class Decryptor {
- public:
-  Decryptor(const seal::SEALContext& context, const seal::SecretKey& key);
-  ~Decryptor();
-  void decrypt(In ciphertext, Out coefficients) const;
-  uint32_t noise_budget(In ciphertext) const;
-
- private:
-  seal::SEALContext context_;
-  std::unique_ptr<seal::Decryptor> decryptor_;
-  seal::MemoryPoolHandle wiped_pool_;
-};
-
 // Either a Galois key with its element, or a relinearisation key.
 struct SwitchingKey {
   std::shared_ptr<seal::GaloisKeys> galois;
@@ -66,7 +49,8 @@ class Context {
   void public_key(In secret, Out key) const;
   void galois_key(In secret, uint32_t element, Out key) const;
   void relin_key(In secret, Out key) const;
-  std::unique_ptr<Decryptor> decryptor(In secret) const;
+  void multiply_by_secret(In secret, Out polynomial) const;
+  uint32_t noise_budget(In secret, In ciphertext) const;
 
   void multiply(In left, In right, Out product) const;
   void square(In ciphertext, Out product) const;
@@ -86,6 +70,6 @@ class Context {
 };
 
 std::unique_ptr<Ntt> new_ntt(size_t degree, uint64_t prime);
-std::unique_ptr<Context> new_context(size_t degree, In primes, uint64_t plain_modulus);
+std::shared_ptr<Context> new_context(size_t degree, In primes, uint64_t plain_modulus);
 
 }  // namespace silentwood

@@ -1,6 +1,6 @@
 //! One set of BFV parameters, and the operations under it.
 
-use cxx::UniquePtr;
+use cxx::SharedPtr;
 use zeroize::Zeroizing;
 
 use crate::ring::Ring;
@@ -10,7 +10,7 @@ use crate::{Decryptor, KeyUse, Result, SecretKey, SwitchingKey, ffi, filled};
 ///
 /// No operation re-randomises its result, which may even be a ciphertext of all zeros.
 pub struct Context {
-    seal: UniquePtr<ffi::Context>,
+    seal: SharedPtr<ffi::Context>,
     ring: Ring,
 }
 
@@ -56,7 +56,8 @@ impl Context {
 
     /// Prepares to decrypt under `key`.
     pub fn decryptor(&self, key: &SecretKey) -> Result<Decryptor> {
-        Ok(Decryptor { seal: self.seal.decryptor(self.secret(key)?)?, ring: self.ring.clone() })
+        self.ring.check_secret(key.residues())?;
+        Ok(Decryptor::new(self.seal.clone(), self.ring.clone(), key.clone()))
     }
 
     /// The three-polynomial product of two ciphertexts over the same primes.

@@ -23,19 +23,18 @@ mod bridge {
         /// `values` must have the transform's degree as its length.
         unsafe fn inverse(self: &Ntt, values: &mut [u64]);
 
-        type Decryptor;
-        fn decrypt(self: &Decryptor, ciphertext: &[u64], coefficients: &mut [u64]) -> Result<()>;
-        fn noise_budget(self: &Decryptor, ciphertext: &[u64]) -> Result<u32>;
-
         type SwitchingKey;
 
         type Context;
-        fn new_context(degree: usize, primes: &[u64], plain: u64) -> Result<UniquePtr<Context>>;
+        fn new_context(degree: usize, primes: &[u64], plain: u64) -> Result<SharedPtr<Context>>;
         fn secret_key(self: &Context, out: &mut [u64]) -> Result<()>;
         fn public_key(self: &Context, secret: &[u64], out: &mut [u64]) -> Result<()>;
         fn galois_key(self: &Context, secret: &[u64], element: u32, out: &mut [u64]) -> Result<()>;
         fn relin_key(self: &Context, secret: &[u64], out: &mut [u64]) -> Result<()>;
-        fn decryptor(self: &Context, secret: &[u64]) -> Result<UniquePtr<Decryptor>>;
+        /// Leaves each residue below twice its prime.
+        fn multiply_by_secret(self: &Context, secret: &[u64], polynomial: &mut [u64])
+        -> Result<()>;
+        fn noise_budget(self: &Context, secret: &[u64], ciphertext: &[u64]) -> Result<u32>;
         fn multiply(self: &Context, left: &[u64], right: &[u64], out: &mut [u64]) -> Result<()>;
         fn square(self: &Context, ciphertext: &[u64], out: &mut [u64]) -> Result<()>;
         fn mod_switch(self: &Context, ciphertext: &[u64], out: &mut [u64]) -> Result<()>;
@@ -74,11 +73,11 @@ macro_rules! thread_safe {
         // SAFETY: the shim uses only SEAL's locking memory pools, never a thread-local one.
         unsafe impl Send for $type {}
         // SAFETY: nothing changes after construction but those pools and SEAL's tables of Galois
-        // permutations and key powers, which it fills under a lock.
+        // permutations, which it fills under a lock.
         unsafe impl Sync for $type {}
     )*};
 }
-thread_safe!(Ntt, Decryptor, SwitchingKey, Context);
+thread_safe!(Ntt, SwitchingKey, Context);
 
 /// Whether the processor and the system support every extension that `cpp/bundled/hexl.cpp` is
 /// compiled for. HEXL calls this once, as the program loads.

@@ -17,13 +17,15 @@
 //! ```
 
 mod context;
+mod decrypt;
 mod ffi;
 mod keys;
 mod ntt;
 mod ring;
 
 pub use context::Context;
-pub use keys::{Decryptor, KeyUse, SecretKey, SwitchingKey};
+pub use decrypt::Decryptor;
+pub use keys::{KeyUse, SecretKey, SwitchingKey};
 pub use ntt::Ntt;
 
 /// Why an operation was refused. It never holds a residue.

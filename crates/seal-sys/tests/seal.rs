@@ -165,9 +165,25 @@ fn one_key_serves_a_wide_plain_modulus() {
     let decryptor = wide.decryptor(&f.key).unwrap();
     assert_eq!(decryptor.decrypt(&ciphertext).unwrap(), coefficients);
 
-    assert_refused(decryptor.decrypt(&[0; 2 * N]), "plain modulus is too large");
+    assert_refused(wide.mod_switch(&ciphertext), "end of modulus switching chain");
+    assert_refused(wide.square(&[0; 2 * N]), "plain modulus is too large");
     assert_refused(wide.encode(&coefficients), "batching");
     assert_refused(wide.relinearize(&[0; 6 * N], &f.relin), "relin_keys is not valid");
+}
+
+#[test]
+fn decryption_rounds_to_the_nearest_step() {
+    let f = &*FIXTURE;
+    let primes = [f.primes[0], f.primes[1]].map(u128::from);
+    let (q, t) = (primes[0] * primes[1], u128::from(T));
+    // Either side of the point halfway from each value to the next, up to the one that wraps.
+    let values = T - N as u64 / 2..T;
+    let halfway = values.clone().map(|value| (2 * u128::from(value) + 1) * q / (2 * t));
+    let phases = halfway.flat_map(|phase| [phase - (q >> 70), phase + (q >> 70)]);
+    let rows = primes.iter().flat_map(|prime| phases.clone().map(move |x| (x % prime) as u64));
+    let ciphertext: Vec<u64> = rows.chain([0; 2 * N]).collect();
+    let expected: Vec<u64> = values.flat_map(|value| [value, (value + 1) % T]).collect();
+    assert_eq!(f.decryptor.decrypt(&ciphertext).unwrap(), expected);
 }
 
 #[test]
