@@ -1,0 +1,211 @@
+//! Blind code conversion: the client applies a table to values that it must not learn.
+//!
+//! The server knows how often each symbol occurs among some encrypted values, though not where.
+//! It pads them to the public frequencies of a [`Code`] and shuffles them, so the client decrypts
+//! a uniform arrangement of a multiset that it knew already. The client converts each slot and
+//! sends them back, and the server knows where each of its values went.
+//!
+//! The values are affine [`Form`]s of a ciphertext's slots, so the shuffle permutes the rows of a
+//! matrix in the clear: it is exactly uniform and costs no rotation.
+
+use rand::seq::SliceRandom;
+use rand::{CryptoRng, RngExt};
+
+use crate::linear::{Groups, LinearMap, MODULUS, reduce};
+
+/// What the client may see in a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Symbol {
+    /// This value.
+    Value(u32),
+    /// Any value but zero, blinded so that it is uniform.
+    NonZero,
+}
+
+/// One line of a conversion table.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    /// What the client sees.
+    pub symbol: Symbol,
+    /// How often, in each group.
+    pub frequency: usize,
+    /// What it sends back.
+    pub becomes: u32,
+}
+
+/// The public frequencies and conversion table.
+#[derive(Clone, Debug)]
+pub struct Code(Vec<Rule>);
+
+impl Code {
+    /// Returns `None` unless the symbols are distinct slot values. Blinding keeps only zero, so
+    /// `NonZero` goes with no other value.
+    pub fn new(rules: Vec<Rule>) -> Option<Self> {
+        let code = Self(rules);
+        let limit = if code.blinds() { 1 } else { MODULUS };
+        let valid = code.0.iter().enumerate().all(|(n, rule)| {
+            !matches!(rule.symbol, Symbol::Value(value) if value >= limit)
+                && code.0[..n].iter().all(|earlier| earlier.symbol != rule.symbol)
+        });
+        valid.then_some(code)
+    }
+
+    /// Turns `zeros` zeros among `size` values into 1, and the rest into 0.
+    pub fn zero_test(size: usize, zeros: usize) -> Self {
+        Self(vec![
+            Rule { symbol: Symbol::Value(0), frequency: zeros, becomes: 1 },
+            Rule { symbol: Symbol::NonZero, frequency: size - zeros, becomes: 0 },
+        ])
+    }
+
+    /// The constants that fill a group in which rule `n` occurs `present[n]` times, in rule order.
+    pub fn padding(&self, present: &[usize]) -> impl Iterator<Item = Form> {
+        self.0.iter().zip(present).flat_map(|(rule, present)| {
+            let constant = match rule.symbol {
+                Symbol::Value(value) => value as i32,
+                Symbol::NonZero => 1,
+            };
+            std::iter::repeat_n(Form { constant, terms: Vec::new() }, rule.frequency - present)
+        })
+    }
+
+    /// A shuffle for values of this code.
+    pub fn shuffle(&self, groups: Groups) -> Shuffle {
+        Shuffle::new(groups, self.blinds())
+    }
+
+    /// The client's step. A value outside the table becomes 0 and is no error: a complaint would
+    /// tell a cheating server what was decrypted.
+    pub fn convert(&self, value: u32) -> u32 {
+        let matches = |rule: &Rule| match rule.symbol {
+            Symbol::Value(symbol) => value == symbol,
+            Symbol::NonZero => value != 0,
+        };
+        self.0.iter().map(|rule| u32::from(matches(rule)) * rule.becomes).sum()
+    }
+
+    fn blinds(&self) -> bool {
+        self.0.iter().any(|rule| rule.symbol == Symbol::NonZero)
+    }
+}
+
+/// An affine function of the levels of one group. Secret.
+#[derive(Clone)]
+pub struct Form {
+    /// The constant term.
+    pub constant: i32,
+    /// Distinct levels, each with its weight.
+    pub terms: Vec<(u16, i16)>,
+}
+
+/// Builds the map that blinds and shuffles the groups of one ciphertext, for one use.
+pub struct Shuffle {
+    groups: Groups,
+    blinds: bool,
+    map: LinearMap,
+    order: Vec<u16>,
+}
+
+impl Shuffle {
+    /// A shuffle that also multiplies each value by a random non-zero factor if `blinds`.
+    pub fn new(groups: Groups, blinds: bool) -> Self {
+        let order = (0..groups.height as u16).collect();
+        Self { groups, blinds, map: LinearMap::new(groups.shape()), order }
+    }
+
+    /// Writes one form to each level of a group, in a fresh order, and returns each form's level.
+    ///
+    /// Where `flipped` holds, the input level has `1 - x` in place of the form's `x`.
+    pub fn write(
+        &mut self,
+        (group, lane): (usize, usize),
+        forms: &[Form],
+        flipped: impl Fn(usize) -> bool,
+        rng: &mut impl CryptoRng,
+    ) -> &[u16] {
+        assert_eq!(forms.len(), self.groups.height, "a group must be padded to its height");
+        self.order.shuffle(rng);
+        let (first, step) = self.slots(group, lane);
+        for (form, &level) in forms.iter().zip(&self.order) {
+            let factor = if self.blinds { i64::from(non_zero(rng)) } else { 1 };
+            let terms = form.terms.iter().map(|&(input, weight)| {
+                (usize::from(input), i64::from(weight), i64::from(flipped(input.into())))
+            });
+            let shift: i64 = terms.clone().map(|(_, weight, flip)| weight * flip).sum();
+            self.map.set_within_group(
+                (first + usize::from(level) * step, level.into()),
+                reduce(factor * (i64::from(form.constant) + shift)),
+                terms
+                    .map(|(input, weight, flip)| (input, reduce(factor * weight * (1 - 2 * flip)))),
+            );
+        }
+        &self.order
+    }
+
+    /// Makes a group that carries nothing uniformly random.
+    pub fn write_random(&mut self, (group, lane): (usize, usize), rng: &mut impl CryptoRng) {
+        let (first, step) = self.slots(group, lane);
+        for level in 0..self.groups.height {
+            let value = rng.random_range(0..MODULUS);
+            self.map.set_within_group((first + level * step, level), value, std::iter::empty());
+        }
+    }
+
+    /// The map, once every group of every lane is written.
+    pub fn finish(self) -> LinearMap {
+        self.map
+    }
+
+    fn slots(&self, group: usize, lane: usize) -> (usize, usize) {
+        let lanes = self.groups.lanes.count;
+        (self.groups.position(group, 0) * lanes + lane, self.groups.spacing() * lanes)
+    }
+}
+
+/// There are exactly 2^16 non-zero slot values.
+fn non_zero(rng: &mut impl CryptoRng) -> u32 {
+    (rng.next_u32() & 0xffff) + 1
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand::rngs::StdRng;
+
+    use super::*;
+    use crate::linear::Lanes;
+
+    fn rule(value: u32, frequency: usize, becomes: u32) -> Rule {
+        Rule { symbol: Symbol::Value(value), frequency, becomes }
+    }
+
+    #[test]
+    fn three_symbols_are_padded_shuffled_and_converted() {
+        let code = Code::new(vec![rule(3, 2, 30), rule(5, 4, 50), rule(9, 2, 90)]).unwrap();
+        let groups = Groups { lanes: Lanes { degree: 16, count: 1 }, height: 8 };
+        let copy = |level| Form { constant: 0, terms: vec![(level, 1)] };
+        let forms: Vec<_> = (0..4).map(copy).chain(code.padding(&[1, 2, 1])).collect();
+        let secret = vec![5, 9, 3, 5, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0];
+
+        let mut rng = StdRng::seed_from_u64(1);
+        let mut views = std::collections::HashSet::new();
+        for _ in 0..5000 {
+            let mut shuffle = code.shuffle(groups);
+            let order = shuffle.write((0, 0), &forms, |_| false, &mut rng).to_vec();
+            let seen = shuffle.finish().apply(std::slice::from_ref(&secret)).remove(0);
+            let back: Vec<_> =
+                order[..4].iter().map(|&at| code.convert(seen[usize::from(at)])).collect();
+            assert_eq!(back, [50, 90, 30, 50]);
+            views.insert(seen);
+        }
+        assert_eq!(views.len(), 420, "every arrangement of 8! / (2! 4! 2!) occurs, and no other");
+    }
+
+    #[test]
+    fn a_code_whose_symbols_overlap_is_refused() {
+        let non_zero = Rule { symbol: Symbol::NonZero, frequency: 1, becomes: 0 };
+        assert!(Code::new(vec![rule(0, 1, 1), non_zero]).is_some());
+        assert!(Code::new(vec![rule(4, 1, 1), non_zero]).is_none());
+        assert!(Code::new(vec![rule(4, 1, 1), rule(4, 1, 0)]).is_none());
+    }
+}

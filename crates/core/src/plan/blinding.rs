@@ -1,0 +1,123 @@
+//! The server's randomness for one query, and the fresh maps that it makes.
+
+use std::ops::Range;
+
+use rand::distr::{Distribution, Uniform};
+use rand::{CryptoRng, RngExt};
+
+use super::Plan;
+use crate::linear::LinearMap;
+
+/// The server's coin for each row, shard and place. Secret, and for one query.
+pub struct Flips(Vec<Vec<Vec<bool>>>);
+
+/// Where one row's leaves went: a level for each, shard by shard and block by block. Secret.
+#[derive(Default)]
+pub struct LeafOrder(Vec<u16>);
+
+/// One ciphertext of a reply to the first or second round.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// The rows in its lanes.
+    pub rows: Range<usize>,
+    /// Its shard.
+    pub shard: usize,
+    /// Its number among the outputs of that shard's fixed map.
+    pub output: usize,
+}
+
+impl Plan {
+    /// Flips every coin for a query of `rows` rows.
+    pub fn flips(&self, rows: usize, rng: &mut impl CryptoRng) -> Flips {
+        let compare = &self.manifest.layout().compare;
+        Flips((0..rows).map(|_| self.shards.iter().map(|_| compare.flips(rng)).collect()).collect())
+    }
+
+    /// The map from `select`'s output to the coins that the client sees.
+    pub fn blind_comparisons(
+        &self,
+        part: &Part,
+        flips: &Flips,
+        rng: &mut impl CryptoRng,
+    ) -> LinearMap {
+        let places = &self.shards[part.shard].places;
+        self.manifest.layout().compare.blind_map(places, part.output, &flips.of(part), rng)
+    }
+
+    /// The map from `route`'s output to the zeros that the client sees, and for each lane the share
+    /// of its row's order.
+    pub fn blind_paths(
+        &self,
+        part: &Part,
+        flips: &Flips,
+        rng: &mut impl CryptoRng,
+    ) -> (LinearMap, Vec<LeafOrder>) {
+        let paths = &self.manifest.layout().paths;
+        let count = paths.groups.per_ciphertext();
+        let blocks = &self.shards[part.shard].blocks[part.output * count..][..count];
+        let (map, levels) = paths.blind_map(blocks, &flips.of(part), rng);
+        (map, levels.into_iter().map(LeafOrder).collect())
+    }
+
+    /// What each of a row's marks adds to a margin, modulo one limb.
+    ///
+    /// Every tree gets a uniform offset, and the offsets sum to the base score. So the marks of all
+    /// trees give the margin, and any fewer give a uniform value.
+    pub fn leaf_values(
+        &self,
+        order: &LeafOrder,
+        margin: usize,
+        modulus: u64,
+        rng: &mut impl CryptoRng,
+    ) -> Vec<u64> {
+        let layout = self.manifest.layout();
+        let (groups, block_trees) = (layout.paths.groups, layout.paths.block_trees);
+        let uniform = Uniform::new(0, modulus).expect("a modulus is positive");
+
+        let mut offsets: Vec<u64> =
+            (0..self.manifest.caps().trees()).map(|_| rng.sample(uniform)).collect();
+        let others = offsets[1..].iter().map(|&offset| u128::from(offset)).sum::<u128>()
+            % u128::from(modulus);
+        offsets[0] =
+            (layout.leaves.residue(self.base[margin], modulus) + modulus - others as u64) % modulus;
+
+        let mut values = vec![0; layout.leaves.marks];
+        let blocks = self.shards.iter().flat_map(|shard| &shard.blocks);
+        for (number, (block, levels)) in blocks.zip(order.0.chunks(groups.height)).enumerate() {
+            let (first, step) = (groups.position(number, 0), groups.spacing());
+            for (leaf, &level) in block.leaves.iter().zip(levels) {
+                values[first + usize::from(level) * step] = match leaf {
+                    None => uniform.sample(rng),
+                    Some(leaf) => {
+                        let amounts = leaf.amounts.iter().filter(|(other, _)| *other == margin);
+                        let amount = amounts.map(|(_, amount)| amount).sum();
+                        (layout.leaves.residue(amount, modulus)
+                            + offsets[number * block_trees + leaf.tree])
+                            % modulus
+                    }
+                };
+            }
+        }
+        values
+    }
+}
+
+impl Flips {
+    fn of(&self, part: &Part) -> Vec<&[bool]> {
+        self.0[part.rows.clone()].iter().map(|row| &row[part.shard][..]).collect()
+    }
+}
+
+impl LeafOrder {
+    /// Each row's order, from the shares that [`Plan::blind_paths`] gave for all parts in turn.
+    pub fn gather(rows: usize, parts: &[Part], shares: Vec<Vec<Self>>) -> Vec<Self> {
+        let mut orders: Vec<Self> = (0..rows).map(|_| Self::default()).collect();
+        for (part, shares) in parts.iter().zip(shares) {
+            orders[part.rows.clone()]
+                .iter_mut()
+                .zip(shares)
+                .for_each(|(order, share)| order.0.extend(share.0));
+        }
+        orders
+    }
+}

@@ -1,0 +1,204 @@
+//! What a server tells its clients, and the checks that make a stranger's manifest safe to use.
+
+use serde::{Deserialize, Serialize};
+
+use super::parameters::{MOST_LIMBS, PRIME_BITS, WIDEST_LIMB};
+use super::search::{DEGREES, MOST_LANES, WEIGHTS};
+use super::{Caps, Comparison, Parameters, RANGE_BITS, cost};
+use crate::round::Layout;
+use crate::schema::Schema;
+
+const VERSION: u16 = 1;
+const LARGEST_MANIFEST: usize = 64 << 20;
+/// A client holds one query's ciphertexts in memory.
+const LARGEST_QUERY: usize = 512 << 20;
+/// Keeps every product of caps far from overflow.
+pub(super) const LARGEST_CAP: usize = 1 << 24;
+
+/// All that a client learns of a model, besides its own results.
+///
+/// Message sizes, keys and operation counts follow from it alone.
+#[derive(Clone, Debug, Serialize)]
+pub struct Manifest {
+    schema: Schema,
+    caps: Caps,
+    parameters: Parameters,
+    #[serde(skip)]
+    layout: Layout,
+}
+
+/// Why a manifest cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ManifestError {
+    /// It comes from a newer release.
+    #[error(
+        "the manifest has format version {found}, and this build reads version {VERSION}; upgrade silentwood"
+    )]
+    Version {
+        /// The manifest's version.
+        found: u16,
+    },
+    /// It is damaged, or contradicts itself.
+    #[error("the manifest is not valid ({reason}); fetch it again, or tell the model's owner")]
+    Invalid {
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// Its parameters would not protect the client's rows.
+    #[error("the manifest asks for encryption below 128-bit security; do not use this server")]
+    Insecure,
+    /// Its queries would exhaust the client.
+    #[error(
+        "one query would take {bytes} bytes, over the limit of {LARGEST_QUERY}; the model must be made smaller"
+    )]
+    TooLarge {
+        /// The size of one query's messages.
+        bytes: usize,
+    },
+}
+
+impl Manifest {
+    /// Checks everything that later code relies on. `parameters` are chosen if not given.
+    pub(super) fn new(
+        schema: Schema,
+        caps: Caps,
+        parameters: Option<Parameters>,
+    ) -> Result<Self, ManifestError> {
+        let layout =
+            layout(&schema, &caps).ok_or_else(|| invalid("its caps do not fit together"))?;
+        let parameters =
+            parameters.or_else(|| Parameters::choose(&layout)).ok_or(ManifestError::Insecure)?;
+        if !are_consistent(&parameters, &layout) {
+            return Err(invalid("its parameters do not fit its caps"));
+        }
+        if !parameters.is_secure() {
+            return Err(ManifestError::Insecure);
+        }
+        let work = cost::rounds(&layout, &parameters)
+            .into_iter()
+            .fold(cost::Work::default(), |a, b| a + b);
+        match (work * layout.rows_per_query()).bytes {
+            bytes if bytes > LARGEST_QUERY => Err(ManifestError::TooLarge { bytes }),
+            _ => Ok(Self { schema, caps, parameters, layout }),
+        }
+    }
+
+    /// The model's columns and outputs.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The bounds on the model's size.
+    pub fn caps(&self) -> &Caps {
+        &self.caps
+    }
+
+    /// The most rows in one query. Rows that share a query share its ciphertexts, and cost less.
+    pub fn rows_per_query(&self) -> usize {
+        self.layout.rows_per_query()
+    }
+
+    /// The messages that a client sends for one query.
+    pub fn round_trips(&self) -> usize {
+        match self.caps.comparison {
+            Comparison::Blind => 3,
+            Comparison::RangeCover => 2,
+        }
+    }
+
+    /// The versioned form that [`Manifest::from_bytes`] reads.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        bincode::serde::encode_to_vec((VERSION, self), format()).expect("plain data always encodes")
+    }
+
+    /// Reads and checks a manifest, which may come from anyone.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ManifestError> {
+        let (found, rest) = decode(bytes)?;
+        if found != VERSION {
+            return Err(ManifestError::Version { found });
+        }
+        let ((schema, caps, parameters), rest): ((Schema, _, _), _) = decode(rest)?;
+        if !rest.is_empty() {
+            return Err(invalid("bytes follow its end"));
+        }
+        schema.validate().map_err(invalid)?;
+        Self::new(schema, caps, Some(parameters))
+    }
+
+    #[doc(hidden)]
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    #[doc(hidden)]
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+}
+
+/// By bytes, so that a manifest equals itself even if it holds a NaN.
+impl PartialEq for Manifest {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_bytes() == other.to_bytes()
+    }
+}
+
+fn layout(schema: &Schema, caps: &Caps) -> Option<Layout> {
+    let counts = [
+        caps.shards.checked_mul(caps.thresholds)?,
+        caps.shards.checked_mul(caps.leaves)?,
+        caps.compare_sources,
+        caps.compare_width,
+        caps.path_width,
+        caps.block_trees,
+    ];
+    let (most_lanes, weights) = match caps.comparison {
+        Comparison::Blind => (MOST_LANES, &WEIGHTS[..1]),
+        Comparison::RangeCover => (1, &WEIGHTS[..]),
+    };
+    let plausible = counts.iter().all(|count| (1..=LARGEST_CAP).contains(count))
+        && DEGREES.contains(&caps.degree)
+        && weights.contains(&caps.weight)
+        && RANGE_BITS.contains(&caps.range_bits)
+        && [caps.compare_lanes, caps.path_lanes]
+            .iter()
+            .all(|&n| n.is_power_of_two() && n <= most_lanes)
+        && caps.block_size.is_power_of_two()
+        && (caps.block_trees..=caps.degree / 2 / caps.path_lanes).contains(&caps.block_size)
+        && caps.leaves.is_multiple_of(caps.degree / caps.path_lanes);
+    let layout = plausible.then(|| Layout::new(schema, caps))??;
+    let (select, route) = (layout.compare.select, layout.paths.route);
+    let reachable = select.sources <= 2 * select.inputs
+        && select.width <= select.lanes.strip()
+        && route.width <= route.lanes.strip();
+    reachable.then_some(layout)
+}
+
+fn are_consistent(parameters: &Parameters, layout: &Layout) -> bool {
+    let Parameters { degree, prime_bits, primes, path_primes, leaf_primes, limbs, limb_bits } =
+        *parameters;
+    degree == layout.compare.select.lanes.degree
+        && PRIME_BITS.contains(&prime_bits)
+        && primes <= 64
+        && (2..=primes).contains(&path_primes)
+        && (2..=primes).contains(&leaf_primes)
+        && (layout.compare.comparison == Comparison::RangeCover || path_primes == primes)
+        && (1..=MOST_LIMBS).contains(&limbs)
+        && (8..=WIDEST_LIMB).contains(&limb_bits)
+        && limbs as u32 * limb_bits >= layout.leaves.score_bits
+}
+
+fn format() -> impl bincode::config::Config {
+    bincode::config::standard().with_limit::<LARGEST_MANIFEST>()
+}
+
+fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, &'a [u8]), ManifestError> {
+    let decoded = bincode::serde::borrow_decode_from_slice(bytes, format());
+    let (value, length) = decoded.map_err(|_| invalid("it is cut short or damaged"))?;
+    Ok((value, &bytes[length..]))
+}
+
+fn invalid(reason: impl ToString) -> ManifestError {
+    ManifestError::Invalid { reason: reason.to_string() }
+}

@@ -1,0 +1,64 @@
+//! Bounds on the noise that each round leaves, as a standard deviation per coefficient.
+//!
+//! They follow from the layout alone. Variances add, because different rotations of one error are
+//! uncorrelated, and every plaintext coefficient is taken at its worst, half its modulus. The
+//! bound for a ciphertext product is the usual heuristic with a margin. Tests measure all three.
+
+use super::{Comparison, Parameters};
+use crate::linear::{MODULUS, Shape};
+use crate::round::Layout;
+
+/// A centred binomial error over 42 bits, and the rounding of the scaled plaintext.
+const FRESH: f64 = 10.5 + 0.25;
+
+/// After the compare round of the blind comparison.
+pub fn compare(layout: &Layout, parameters: &Parameters) -> f64 {
+    let selected = after_map(FRESH, &layout.compare.select, parameters);
+    after_map(selected, &layout.compare.groups.shape(), parameters).sqrt()
+}
+
+/// After the path round.
+pub fn paths(layout: &Layout, parameters: &Parameters) -> f64 {
+    let bits = match layout.compare.comparison {
+        Comparison::Blind => FRESH,
+        Comparison::RangeCover => range_cover(layout, parameters),
+    };
+    let routed = after_map(bits, &layout.paths.route, parameters);
+    after_map(routed, &layout.paths.groups.shape(), parameters).sqrt()
+}
+
+/// After the leaf round.
+pub fn leaves(layout: &Layout, parameters: &Parameters) -> f64 {
+    let terms = (layout.leaves.marks * layout.leaves.stride) as f64;
+    (FRESH * terms).sqrt() * 2f64.powi(parameters.limb_bits as i32 - 1)
+}
+
+fn range_cover(layout: &Layout, parameters: &Parameters) -> f64 {
+    let (degree, modulus) = (parameters.degree as f64, f64::from(MODULUS));
+    let mut variance = after_map(FRESH, &layout.compare.select, parameters);
+    for depth in 1..=layout.compare.code.weight.ilog2() {
+        // Both factors carry the same noise, times a power of the secret key that grows with depth.
+        let growth = 4.0 * f64::from(depth + 1) * modulus.powi(2) * degree * rounding(parameters);
+        variance = 2.0 * growth * variance + key_switch(parameters);
+    }
+    let dropped = (parameters.primes - parameters.path_primes) as u32 * parameters.prime_bits;
+    let switched = variance * 4f64.powi(-(dropped as i32)) + rounding(parameters);
+    (switched + key_switch(parameters)) * layout.compare.groups.height as f64
+}
+
+fn after_map(variance: f64, shape: &Shape, parameters: &Parameters) -> f64 {
+    let rotated = variance + shape.babies() as f64 * key_switch(parameters);
+    let product = parameters.degree as f64 * (f64::from(MODULUS) / 2.0).powi(2);
+    rotated * product * (shape.sources * shape.width) as f64
+        + shape.giants() as f64 * key_switch(parameters)
+}
+
+/// Centred digits times the key's errors, over a prime as large as they are.
+fn key_switch(parameters: &Parameters) -> f64 {
+    (parameters.primes * parameters.degree) as f64 * FRESH / 12.0 + rounding(parameters)
+}
+
+/// Rounding both polynomials, of which the second meets a ternary key.
+fn rounding(parameters: &Parameters) -> f64 {
+    (1.0 + parameters.degree as f64 * 2.0 / 3.0) / 12.0
+}

@@ -1,0 +1,135 @@
+//! The smallest 128-bit BFV parameters that leave room to flood every reply's noise.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Comparison, noise};
+use crate::linear::MODULUS;
+use crate::round::Layout;
+
+/// One prime must hold a reply, and the vector kernels need five bits of a double to spare.
+pub(super) const PRIME_BITS: std::ops::RangeInclusive<u32> = 36..=48;
+/// Three limbs must fit 127 bits.
+pub(super) const WIDEST_LIMB: u32 = 42;
+pub(super) const MOST_LIMBS: usize = 3;
+
+/// The ring and its moduli. Public.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parameters {
+    /// The ring's degree.
+    pub degree: usize,
+    /// The width of every prime.
+    pub prime_bits: u32,
+    /// The primes of a query. Keys have one more.
+    pub primes: usize,
+    /// How many of them the path round uses.
+    pub path_primes: usize,
+    /// How many of them the leaf round uses.
+    pub leaf_primes: usize,
+    /// The plaintext moduli of the leaf round.
+    pub limbs: usize,
+    /// The width of each.
+    pub limb_bits: u32,
+}
+
+impl Parameters {
+    /// The fewest primes, then the narrowest. `None` if the layout's ring is too small.
+    pub(super) fn choose(layout: &Layout) -> Option<Self> {
+        let degree = layout.compare.select.lanes.degree;
+        let sizes =
+            (3..=(most_modulus_bits(degree) / PRIME_BITS.start()) as usize).flat_map(|primes| {
+                (3..=primes).flat_map(move |path_primes| {
+                    PRIME_BITS.map(move |bits| (primes, path_primes, bits))
+                })
+            });
+        let slots = sizes
+            .map(|(primes, path_primes, prime_bits)| Self {
+                degree,
+                prime_bits,
+                primes,
+                path_primes,
+                leaf_primes: primes,
+                limbs: 1,
+                limb_bits: 0,
+            })
+            .filter(Self::is_secure)
+            .find(|parameters| parameters.floods_slots(layout))?;
+
+        let formats = (1..=MOST_LIMBS)
+            .flat_map(|limbs| (2..=slots.primes).map(move |primes| (limbs, primes)));
+        formats
+            .map(|(limbs, leaf_primes)| {
+                let limb_bits = layout.leaves.score_bits.div_ceil(limbs as u32);
+                Self { leaf_primes, limbs, limb_bits, ..slots }
+            })
+            .find(|parameters| {
+                parameters.limb_bits <= WIDEST_LIMB && parameters.floods_scores(layout)
+            })
+    }
+
+    /// Whether the modulus, the keys' prime included, is small enough for 128-bit security.
+    pub fn is_secure(&self) -> bool {
+        (self.primes as u32 + 1) * self.prime_bits <= most_modulus_bits(self.degree)
+    }
+
+    /// The leaf round's plaintext moduli: odd and at most 4 apart, so pairwise coprime.
+    pub fn limb_moduli(&self) -> impl ExactSizeIterator<Item = u64> + Clone + use<> {
+        let top = 1 << self.limb_bits;
+        (0..self.limbs).map(move |limb| top - 1 - 2 * limb as u64)
+    }
+
+    /// A flood is uniform within plus or minus two to this power: half of what decryption bears.
+    pub fn flood_bits(&self, primes: usize, plain_modulus: u64) -> u32 {
+        primes as u32 * self.prime_bits - plain_bits(plain_modulus) - 2
+    }
+
+    /// The bits that a reply keeps of each coefficient of its two polynomials.
+    ///
+    /// Of the error that decryption bears, the flood takes 1/2 and rounding the first polynomial
+    /// 1/8. The second one's rounding is multiplied by the secret key, for a deviation of
+    /// `sqrt(degree / 18)` units, and 11 deviations fit into the rest: a failure below 2^-80.
+    pub fn reply_bits(&self, plain_modulus: u64) -> [u32; 2] {
+        let bits = plain_bits(plain_modulus);
+        [bits + 3, bits + 4 + self.degree.ilog2().div_ceil(2)]
+    }
+
+    fn floods_slots(&self, layout: &Layout) -> bool {
+        let hides = |primes, deviation| self.hides(primes, MODULUS.into(), self.degree, deviation);
+        hides(self.path_primes, noise::paths(layout, self))
+            && (layout.compare.comparison == Comparison::RangeCover
+                || (self.path_primes == self.primes
+                    && hides(self.primes, noise::compare(layout, self))))
+    }
+
+    fn floods_scores(&self, layout: &Layout) -> bool {
+        let modulus = (1 << self.limb_bits) - 1;
+        self.hides(self.leaf_primes, modulus, layout.leaves.stride, noise::leaves(layout, self))
+    }
+
+    /// Adding noise `e` to a flood of width `2B` moves it by `|e| / 2B` in statistical distance, and
+    /// the mean of `|e|` is at most its deviation.
+    fn hides(
+        &self,
+        primes: usize,
+        plain_modulus: u64,
+        coefficients: usize,
+        deviation: f64,
+    ) -> bool {
+        let width = 2f64.powi(self.flood_bits(primes, plain_modulus) as i32 + 1);
+        coefficients as f64 * deviation / width <= 2f64.powi(-40)
+    }
+}
+
+/// Plaintext moduli lie next to a power of two.
+fn plain_bits(modulus: u64) -> u32 {
+    (modulus + modulus / 2).ilog2()
+}
+
+/// The HomomorphicEncryption.org bound for a ternary secret and 128-bit classical security.
+fn most_modulus_bits(degree: usize) -> u32 {
+    match degree {
+        8192 => 218,
+        16384 => 438,
+        32768 => 881,
+        _ => 0,
+    }
+}

@@ -1,0 +1,186 @@
+//! The path round: from one bit per threshold to one zero per tree.
+//!
+//! Trees are packed into *blocks*: groups of equal height with an equal number of trees. A fixed
+//! map, `route`, brings each bit that a block needs to some level of it. A fresh map within the
+//! block then gives each leaf the number of its failed conditions, blinded and shuffled. So the
+//! cost per leaf depends on the block size, and hardly on the size of the forest.
+
+use rand::CryptoRng;
+
+use super::compare::CompareLayout;
+use crate::conversion::{Code, Form};
+use crate::linear::{Groups, Lanes, LinearMap, MODULUS, Shape};
+use crate::plan::{Caps, Comparison};
+
+/// One group's trees. Secret.
+pub(crate) struct Block {
+    /// For each level, the bit that `route` brings there.
+    pub wires: Vec<Option<Wire>>,
+    /// The cost of each leaf, padding included.
+    pub costs: Vec<Form>,
+    /// What each of them is worth; `None` for padding that is never reached.
+    pub leaves: Vec<Option<Leaf>>,
+}
+
+/// A place's bit, and the copy of it that is used.
+#[derive(Clone, Copy)]
+pub(crate) struct Wire {
+    pub place: usize,
+    pub position: usize,
+}
+
+/// A leaf that a row can reach. Secret.
+pub(crate) struct Leaf {
+    /// Its tree, numbered within the block.
+    pub tree: usize,
+    /// Margins, and what the leaf adds to each.
+    pub amounts: Vec<(usize, f64)>,
+}
+
+/// The public layout of one shard's paths.
+#[derive(Clone, Copy, Debug)]
+pub struct PathLayout {
+    /// The shape of the fixed map.
+    pub route: Shape,
+    /// The groups that hold blocks.
+    pub groups: Groups,
+    /// The zeros in each block.
+    pub block_trees: usize,
+    compare: CompareLayout,
+}
+
+impl PathLayout {
+    pub(super) fn new(caps: &Caps, compare: &CompareLayout) -> Self {
+        let lanes = Lanes { degree: caps.degree, count: caps.path_lanes };
+        let (inputs, swaps) = match caps.comparison {
+            // Two copies of every coin in a strip leave the matching enough choice.
+            Comparison::Blind => {
+                (compare.places.div_ceil(lanes.positions()), 2 * compare.places > lanes.strip())
+            }
+            Comparison::RangeCover => (compare.select.outputs, true),
+        };
+        let route = Shape {
+            lanes,
+            inputs,
+            outputs: caps.leaves / lanes.positions(),
+            sources: if swaps { 2 * inputs } else { 1 },
+            stride: 1,
+            width: caps.path_width,
+        };
+        let groups = Groups { lanes, height: caps.block_size };
+        Self { route, groups, block_trees: caps.block_trees, compare: *compare }
+    }
+
+    /// The blocks in a shard.
+    pub fn blocks(&self) -> usize {
+        self.route.outputs * self.groups.per_ciphertext()
+    }
+
+    /// What the client sees in a block, and what it sends back.
+    pub fn code(&self) -> Code {
+        Code::zero_test(self.groups.height, self.block_trees)
+    }
+
+    /// The place whose bit lies at each input position of `route`, if any.
+    ///
+    /// The client repeats its coins in unrelated orders, so that two bits which compete for a level
+    /// in one copy do not in the next. The range cover leaves a bit at every level of its place.
+    pub fn bit_layout(&self) -> Vec<Option<u32>> {
+        let positions = self.route.inputs * self.route.lanes.positions();
+        let mut layout = vec![None; positions];
+        match self.compare.comparison {
+            Comparison::Blind => {
+                let visible =
+                    if self.route.sources == 1 { self.route.lanes.strip() } else { positions };
+                let copies = layout
+                    .chunks_mut(visible)
+                    .flat_map(|part| part.chunks_mut(self.compare.places));
+                for (number, copy) in copies.enumerate() {
+                    let mut order: Vec<u32> = (0..self.compare.places as u32).collect();
+                    order.sort_by_cached_key(|&place| {
+                        scramble((number as u64) << 32 | u64::from(place))
+                    });
+                    copy.iter_mut()
+                        .zip(order)
+                        .for_each(|(position, place)| *position = Some(place));
+                }
+            }
+            Comparison::RangeCover => {
+                let groups = self.compare.groups;
+                for place in 0..self.compare.places {
+                    for level in 0..groups.height {
+                        layout[groups.position(self.compare.group(place), level)] =
+                            Some(place as u32);
+                    }
+                }
+            }
+        }
+        layout
+    }
+
+    /// The levels of a block that `route` can bring an input position to.
+    pub(crate) fn reach(
+        &self,
+        block: usize,
+        position: usize,
+    ) -> impl Iterator<Item = usize> + use<> {
+        let (spacing, strip, height) =
+            (self.groups.spacing(), self.route.lanes.strip(), self.groups.height);
+        let visible = self.route.sources > 1 || position / strip == block / spacing % 2;
+        let ahead = position.wrapping_sub(block % spacing) % strip;
+        let count = if visible {
+            self.route.width.saturating_sub(ahead % spacing).div_ceil(spacing)
+        } else {
+            0
+        };
+        (0..count).map(move |back| (ahead / spacing + height - back) % height)
+    }
+
+    /// The fixed map of a shard. It also divides by the `weight!` that the equality operator leaves.
+    pub(crate) fn route_map(&self, blocks: &[Block]) -> LinearMap {
+        let modulus = u64::from(MODULUS);
+        let factorial =
+            (1..=self.compare.code.weight as u64).fold(1, |product, n| product * n % modulus);
+        let weight = super::leaves::inverse(factorial, modulus) as u32;
+
+        let mut map = LinearMap::new(self.route);
+        for (number, block) in blocks.iter().enumerate() {
+            for (level, wire) in block.wires.iter().enumerate() {
+                if let Some(wire) = wire {
+                    map.add(self.groups.position(number, level), wire.position, weight);
+                }
+            }
+        }
+        map
+    }
+
+    /// The fresh map for the blocks of one output of `route`, given each lane's flips. Also returns,
+    /// for each lane, the level that each leaf of each block went to.
+    pub(crate) fn blind_map(
+        &self,
+        blocks: &[Block],
+        flips: &[&[bool]],
+        rng: &mut impl CryptoRng,
+    ) -> (LinearMap, Vec<Vec<u16>>) {
+        let mut shuffle = self.code().shuffle(self.groups);
+        let mut levels = vec![Vec::new(); flips.len()];
+        for (group, block) in blocks.iter().enumerate() {
+            for (lane, flips) in flips.iter().enumerate() {
+                let flipped =
+                    |level: usize| block.wires[level].is_some_and(|wire| flips[wire.place]);
+                levels[lane].extend(shuffle.write((group, lane), &block.costs, flipped, rng));
+            }
+            for lane in flips.len()..self.groups.lanes.count {
+                shuffle.write_random((group, lane), rng);
+            }
+        }
+        (shuffle.finish(), levels)
+    }
+}
+
+/// A fixed bijection that looks random (the SplitMix64 finaliser). Part of the wire format.
+fn scramble(x: u64) -> u64 {
+    let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ x >> 31
+}
