@@ -4,10 +4,16 @@
 //! refused by name, never guessed at. No message quotes a threshold or a leaf.
 
 mod builder;
+mod catboost;
 mod json;
+mod lightgbm;
+mod onnx;
+mod refusals;
 mod ubjson;
+mod values;
 mod xgboost;
 
+use self::json::Document;
 use crate::forest::Forest;
 use crate::limits::{self, Invalid, at_most};
 
@@ -53,8 +59,24 @@ pub fn import(bytes: &[u8], options: &ImportOptions) -> Result<Forest> {
         [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => {
             xgboost::import(ubjson::parse(text)?, options)
         }
-        [b'{', ..] => xgboost::import(json::parse(text)?, options),
-        _ => Err(ImportError::Unrecognised),
+        [b'{' | b'[', ..] => import_json(Document::scan(text)?, options),
+        [b't', b'r', b'e', b'e', b'\r' | b'\n', ..] => lightgbm::import(text, options),
+        // Field 1, the version of the format.
+        _ if matches!(bytes, [0x08, 1..0x80, ..]) => onnx::import(bytes),
+        _ => Err(refusals::of_bytes(bytes, text)),
+    }
+}
+
+fn import_json(document: Document, options: &ImportOptions) -> Result<Forest> {
+    if let Some(refusal) = refusals::of_json(&document) {
+        Err(refusal)
+    } else if document.has_key("learner") {
+        xgboost::import(document.parse()?, options)
+    } else if document.has_key("features_info") {
+        catboost::import(document.parse()?)
+    } else {
+        document.parse::<serde::de::IgnoredAny>()?;
+        Err(ImportError::Unrecognised)
     }
 }
 

@@ -6,9 +6,11 @@
 /// The bytes in a model file.
 pub const FILE_BYTES: usize = 64 << 20;
 /// The nesting of arrays and objects in JSON and UBJSON.
-pub const NESTING: usize = 32;
+pub const NESTING: usize = 100;
 /// The numbers in a model file. A string, list or object counts as several.
 pub const FILE_VALUES: usize = 10_000_000;
+/// The operators and constants in an ONNX graph.
+pub const OPERATORS: usize = 200_000;
 /// The input columns.
 pub const FEATURES: usize = 65_536;
 /// The trees.

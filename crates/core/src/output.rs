@@ -51,6 +51,8 @@ pub enum Link {
     Sorted,
     /// Values that start at the first margin and rise by the softplus of each later one.
     Expectiles,
+    /// Values `m` for the first margin, a mean, and `exp(2 m)` for the second, its variance.
+    MeanAndVariance,
     /// Probabilities `1 / (1 + exp(-m))`. A single margin is that of the second of two classes.
     Logistic,
     /// Probabilities in proportion to `exp(m)`.
@@ -169,6 +171,10 @@ impl Link {
             }
             Self::Sorted => {
                 margins.sort_by(f64::total_cmp);
+                margins
+            }
+            Self::MeanAndVariance => {
+                margins.iter_mut().skip(1).for_each(|m| *m = (2.0 * *m).exp());
                 margins
             }
             Self::Expectiles => {

@@ -1,7 +1,8 @@
 //! Assembles a forest from nodes as a file numbers them, within the limits.
 
-use super::{Result, damaged};
+use super::Result;
 use crate::forest::{Forest, Node, Tally, Tree};
+use crate::key::{self, Key, KeySet};
 use crate::limits::{self, at_most, require};
 use crate::output::Output;
 use crate::schema::Schema;
@@ -9,13 +10,15 @@ use crate::schema::Schema;
 pub(super) struct Builder {
     forest: Forest,
     tally: Tally,
+    /// For each number of a node, the last tree that used it, counting from 1.
+    used_by: Vec<u32>,
 }
 
 impl Builder {
     pub(super) fn new(schema: Schema, base: Vec<f64>) -> Result<Self> {
         let forest = Forest { schema, base, trees: Vec::new() };
         forest.validate()?;
-        Ok(Self { forest, tally: Tally::default() })
+        Ok(Self { forest, tally: Tally::default(), used_by: Vec::new() })
     }
 
     /// Adds the tree below `root`. `read` gives a node by its number in the file, with children
@@ -26,13 +29,15 @@ impl Builder {
         count: usize,
         mut read: impl FnMut(usize) -> Result<Node>,
     ) -> Result<()> {
-        at_most(self.forest.trees.len() + 1, limits::TREES, "trees")?;
-        let mut seen = vec![false; count];
+        let tree = self.forest.trees.len() + 1;
+        at_most(tree, limits::TREES, "trees")?;
+        self.used_by.resize(count.max(self.used_by.len()), 0);
         let mut queue = vec![(root, 0)];
         let mut nodes = Vec::new();
         while let Some(&(number, depth)) = queue.get(nodes.len()) {
-            let seen = seen.get_mut(number).ok_or_else(|| damaged("a node is not in its tree"))?;
-            require(!std::mem::replace(seen, true), "a tree has a cycle or a shared node")?;
+            require(number < count, "a node is not in its tree")?;
+            let last_user = std::mem::replace(&mut self.used_by[number], tree as u32);
+            require(last_user != tree as u32, "a tree has a cycle or a shared node")?;
             at_most(depth, limits::DEPTH, "levels in a tree")?;
             let mut node = read(number)?;
             self.tally.add(&node, &self.forest.schema)?;
@@ -76,4 +81,44 @@ pub(super) fn vector_leaf(amounts: impl IntoIterator<Item = f64>) -> Node {
     let mut amounts: Vec<_> = amounts.into_iter().enumerate().filter(|a| a.1 != 0.0).collect();
     amounts.shrink_to_fit();
     Node::Leaf(amounts)
+}
+
+/// The width at which a library compares cells.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Width {
+    Single,
+    Double,
+}
+
+impl Width {
+    /// The cells that are at least `threshold`.
+    pub(super) fn at_least(self, threshold: f64) -> Result<KeySet> {
+        // Every cut costs a comparison, except the one between missing cells and all others.
+        let cut = self.key(threshold)?;
+        let lowest = cut == self.key(f64::NEG_INFINITY)?;
+        Ok(KeySet::at_least(if lowest { key::MISSING + 1 } else { cut }))
+    }
+
+    /// The cells that are above `threshold`.
+    pub(super) fn above(self, threshold: f64) -> Result<KeySet> {
+        let cut = self.key(threshold)?;
+        let highest = cut == self.key(f64::INFINITY)?;
+        Ok(if highest { KeySet::default() } else { KeySet::at_least(cut + 1) })
+    }
+
+    /// The cells that equal one of `values`.
+    pub(super) fn among(self, values: &[f64]) -> Result<KeySet> {
+        let mut keys = values.iter().map(|&value| self.key(value)).collect::<Result<Vec<_>>>()?;
+        keys.sort_unstable();
+        keys.dedup();
+        Ok(keys.iter().flat_map(|&key| [key, key + 1]).collect::<Vec<_>>().into())
+    }
+
+    fn key(self, threshold: f64) -> Result<Key> {
+        require(!threshold.is_nan(), "a threshold is not a number")?;
+        Ok(match self {
+            Self::Single => key::from_f32(threshold as f32),
+            Self::Double => key::from_f64(threshold),
+        })
+    }
 }

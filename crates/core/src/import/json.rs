@@ -1,9 +1,9 @@
 //! JSON as training libraries write it, read by `serde_json` within the limits.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, Visitor};
+use serde::de::DeserializeOwned;
+use serde_json::error::Category;
 
 use super::{ImportError, Result, damaged};
 use crate::limits::{self, Invalid, at_most};
@@ -13,9 +13,11 @@ use crate::limits::{self, Invalid, at_most};
 pub(super) struct Budget(usize);
 
 impl Budget {
+    /// The bytes of text that count as one number.
+    pub(super) const BYTES: usize = 12;
     pub(super) const LIST: usize = 4;
-    pub(super) const STRING: usize = 8;
-    pub(super) const OBJECT: usize = 16;
+    pub(super) const STRING: usize = 6;
+    pub(super) const OBJECT: usize = 8;
 
     pub(super) fn spend(&mut self, values: usize) -> Result<(), Invalid> {
         self.0 = self.0.saturating_add(values);
@@ -23,15 +25,83 @@ impl Budget {
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
-    serde_json::from_slice(&strict(text)?).map_err(|error| {
-        let place = format!("line {}, column {}", error.line(), error.column());
-        match error.classify() {
-            serde_json::error::Category::Eof => cut_short(),
-            serde_json::error::Category::Data => mismatch(&error.to_string(), &place),
-            _ => damaged(format!("it is not valid JSON ({error})")),
+/// Strict JSON that is known to lie within the limits.
+pub(super) struct Document<'a> {
+    text: Cow<'a, [u8]>,
+    /// The first keys of the two outer levels, which tell what kind of file this is.
+    keys: Vec<&'a [u8]>,
+}
+
+impl<'a> Document<'a> {
+    /// Checks the limits, and puts quotes around the bare `NaN` and `Infinity` that JSON forbids.
+    pub(super) fn scan(text: &'a [u8]) -> Result<Self> {
+        const KEYS_KEPT: usize = 1000;
+        const WORDS: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
+        let mut budget = Budget::default();
+        let (mut depth, mut at, mut keys) = (0_usize, 0, Vec::new());
+        let (mut rewritten, mut copied) = (Vec::new(), 0);
+        while let Some(&byte) = text.get(at) {
+            match byte {
+                b',' => budget.spend(1)?,
+                b'[' | b'{' => {
+                    depth += 1;
+                    at_most(depth, limits::NESTING, "levels of nesting")?;
+                    budget.spend(if byte == b'[' { Budget::LIST } else { Budget::OBJECT })?;
+                }
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                b'"' => {
+                    at += 1;
+                    let start = at;
+                    while let Some(&byte) = text.get(at).filter(|&&byte| byte != b'"') {
+                        at += if byte == b'\\' { 2 } else { 1 };
+                    }
+                    let rest = text.get(at + 1..).ok_or_else(cut_short)?;
+                    if !rest.trim_ascii_start().starts_with(b":") {
+                        budget.spend(Budget::STRING + (at - start) / Budget::BYTES)?;
+                    } else if depth <= 2 && keys.len() < KEYS_KEPT {
+                        keys.push(&text[start..at]);
+                    }
+                }
+                b'N' | b'I' | b'-' => {
+                    if let Some(word) = WORDS.iter().find(|word| text[at..].starts_with(word)) {
+                        // The first word costs a copy of the file.
+                        budget.spend(if copied == 0 { text.len() / Budget::BYTES } else { 1 })?;
+                        for piece in [&text[copied..at], b"\"", word, b"\""] {
+                            rewritten.extend_from_slice(piece);
+                        }
+                        copied = at + word.len();
+                        at = copied - 1;
+                    }
+                }
+                _ => {}
+            }
+            at += 1;
         }
-    })
+        if copied == 0 {
+            return Ok(Self { text: Cow::Borrowed(text), keys });
+        }
+        rewritten.extend_from_slice(&text[copied..]);
+        Ok(Self { text: Cow::Owned(rewritten), keys })
+    }
+
+    pub(super) fn has_key(&self, key: &str) -> bool {
+        self.keys.contains(&key.as_bytes())
+    }
+
+    pub(super) fn parse<T: DeserializeOwned>(self) -> Result<T> {
+        serde_json::from_slice(&self.text).map_err(|error| {
+            let place = format!("line {}, column {}", error.line(), error.column());
+            match error.classify() {
+                Category::Eof => cut_short(),
+                Category::Data => mismatch(&error.to_string(), &place),
+                _ => damaged(format!("it is not valid JSON ({error})")),
+            }
+        })
+    }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
+    Document::scan(text)?.parse()
 }
 
 pub(super) fn cut_short() -> ImportError {
@@ -48,93 +118,10 @@ pub(super) fn mismatch(complaint: &str, place: &str) -> ImportError {
     })
 }
 
-/// Checks the limits, and puts quotes around the bare `NaN` and `Infinity` that JSON forbids.
-fn strict(text: &[u8]) -> Result<Cow<'_, [u8]>> {
-    let mut budget = Budget::default();
-    let (mut depth, mut at) = (0_usize, 0);
-    let (mut rewritten, mut copied) = (Vec::new(), 0);
-    while let Some(&byte) = text.get(at) {
-        match byte {
-            b',' => budget.spend(1)?,
-            b'[' | b'{' => {
-                depth += 1;
-                at_most(depth, limits::NESTING, "levels of nesting")?;
-                budget.spend(if byte == b'[' { Budget::LIST } else { Budget::OBJECT })?;
-            }
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            b'"' => {
-                at += 1;
-                while let Some(&byte) = text.get(at).filter(|&&byte| byte != b'"') {
-                    at += if byte == b'\\' { 2 } else { 1 };
-                }
-                if text.get(at + 1) != Some(&b':') {
-                    budget.spend(Budget::STRING)?;
-                }
-            }
-            b'N' | b'I' | b'-' => {
-                let words: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
-                if let Some(word) = words.into_iter().find(|word| text[at..].starts_with(word)) {
-                    budget.spend(1)?;
-                    for piece in [&text[copied..at], b"\"", word, b"\""] {
-                        rewritten.extend_from_slice(piece);
-                    }
-                    copied = at + word.len();
-                    at = copied - 1;
-                }
-            }
-            _ => {}
-        }
-        at += 1;
-    }
-    if copied == 0 {
-        return Ok(Cow::Borrowed(text));
-    }
-    rewritten.extend_from_slice(&text[copied..]);
-    Ok(Cow::Owned(rewritten))
-}
-
-/// A float32 that need not be finite.
-#[derive(Clone, Copy)]
-pub(super) struct Float(pub(super) f32);
-
-impl<'de> Deserialize<'de> for Float {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(FloatVisitor).map(Self)
-    }
-}
-
-struct FloatVisitor;
-
-impl Visitor<'_> for FloatVisitor {
-    type Value = f32;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a number")
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<f32, E> {
-        Ok(value as f32)
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<f32, E> {
-        Ok(value as f32)
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<f32, E> {
-        // The one shortest decimal of a float32 that a float64 rounds to its neighbour instead.
-        const ROUNDED_TWICE: (f64, f32) = (7.038531e-26, 7.038531e-26);
-        let exact = value.abs() == ROUNDED_TWICE.0;
-        Ok(if exact { ROUNDED_TWICE.1.copysign(value as f32) } else { value as f32 })
-    }
-
-    fn visit_str<E: de::Error>(self, word: &str) -> Result<f32, E> {
-        word.parse().map_err(E::custom)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::import::values::Float;
 
     #[test]
     fn floats_are_those_that_the_library_reads() {

@@ -110,8 +110,9 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
             b'd' => visitor.visit_f32(f32::from_be_bytes(self.take()?)),
             b'D' => visitor.visit_f64(f64::from_be_bytes(self.take()?)),
             b'S' => {
-                self.spend(Budget::STRING)?;
-                visitor.visit_borrowed_str(self.string()?)
+                let text = self.string()?;
+                self.spend(Budget::STRING + text.len() / Budget::BYTES)?;
+                visitor.visit_borrowed_str(text)
             }
             b'[' => visitor.visit_seq(self.open(b']', Budget::LIST)?),
             b'{' => visitor.visit_map(self.open(b'}', Budget::OBJECT)?),

@@ -5,8 +5,9 @@
 
 use serde::Deserialize;
 
-use super::builder::{self, Builder, vector_leaf};
-use super::json::{self, Float};
+use super::builder::{self, Builder, Width, vector_leaf};
+use super::json;
+use super::values::Float;
 use super::{ImportOptions, Result, damaged, entry, index, number, quoted, unsupported};
 use crate::forest::{Forest, Node, Split};
 use crate::key::{self, KeySet};
@@ -375,11 +376,7 @@ impl Tree {
 
     fn goes_right(&self, node: usize) -> Result<KeySet> {
         match self.split_type.as_ref().map_or(0, |types| types[node]) {
-            0 => {
-                let Float(threshold) = self.split_conditions[node];
-                require(!threshold.is_nan(), "a threshold is not a number")?;
-                Ok(KeySet::at_least(key::from_f32(threshold)))
-            }
+            0 => Width::Single.at_least(self.split_conditions[node].0.into()),
             1 => self.category_set(node),
             _ => Err(damaged("a split is of an unknown type")),
         }

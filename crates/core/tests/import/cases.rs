@@ -25,7 +25,7 @@ fn fixtures_match_their_libraries() {
 #[test]
 fn corpus_matches_its_libraries() {
     match env::var_os("SILENTWOOD_CORPUS") {
-        Some(corpus) => check_all(&Path::new(&corpus).join("paper")),
+        Some(corpus) => check_all(Path::new(&corpus)),
         None if env::var_os("CI").is_some() => panic!("CI needs SILENTWOOD_CORPUS"),
         None => eprintln!("skipped: SILENTWOOD_CORPUS is not set"),
     }

@@ -1,0 +1,191 @@
+//! ONNX tree ensembles, and the graph in which skl2onnx spells out AdaBoost.
+
+mod ensemble;
+mod graph;
+mod inputs;
+mod steps;
+mod wire;
+
+use self::ensemble::{Leaf, Sink};
+use self::graph::{EXPORT, Graph};
+use self::inputs::Inputs;
+use self::steps::{Label, Scores, Term, Vote};
+use super::builder::Builder;
+use super::{Result, quoted, unsupported};
+use crate::forest::{Forest, Node, Tree};
+use crate::limits::require;
+use crate::output::{LabelRule, Link, Output, TIE};
+
+pub(super) fn import(bytes: &[u8]) -> Result<Forest> {
+    let graph = Graph::parse(bytes)?;
+    let (scores, label) = trace_outputs(&graph)?;
+    let output = output(&scores, label)?;
+    let margins = output.margins;
+    let base = base(&scores, margins)?;
+    let inputs = Inputs::trace(&graph, &scores.terms)?;
+
+    let builder = Builder::new(inputs.schema(output)?, base)?;
+    let (width, features) = (inputs.width, &inputs.features[..]);
+    let mut sink = Sink { builder, width, features, nodes: 0, weights: 0 };
+    for term in &scores.terms {
+        let trees = term.ensemble.add_to(&mut sink, |leaf| term.leaf(leaf, margins))?;
+        if term.vote.is_some() && trees != 1 {
+            let what = "this ONNX model boosts whole forests";
+            return Err(unsupported(what, "use a single decision tree as AdaBoost's estimator"));
+        }
+    }
+    let mut forest = sink.builder.finish();
+    // Positive scores that can pass 1 are not shares after all.
+    if forest.schema.output.link == Some(Link::Shares) && !stays_within_one(&forest) {
+        (forest.schema.output.link, forest.schema.output.reports_margins) = (None, true);
+    }
+    Ok(forest)
+}
+
+/// The graph's scores, and its label if that follows from them.
+fn trace_outputs<'a>(graph: &Graph<'a>) -> Result<(Scores<'a>, Option<Label<'a>>)> {
+    let (mut labels, mut values) = (Vec::new(), Vec::new());
+    for &output in &graph.outputs {
+        if graph.is_constant(output)? {
+            continue;
+        }
+        match graph.label(output)? {
+            Some(label) => labels.push(label),
+            None => values.push(output),
+        }
+    }
+    let first = values.first().or(labels.first().map(|label| &label.scores));
+    let no_trees = || unsupported("this ONNX model has no tree ensemble", EXPORT);
+    let scores = graph.scores(first.ok_or_else(no_trees)?)?;
+    let label = labels.pop();
+    let follows =
+        |label: &Label| graph.source(label.scores).is_ok_and(|v| scores.stages.contains(&v));
+    if values.len() > 1 || !labels.is_empty() || !label.as_ref().is_none_or(follows) {
+        let what = "this ONNX model has outputs beyond one set of scores and its label";
+        return Err(unsupported(what, EXPORT));
+    }
+    if scores.terms.is_empty() { Err(no_trees()) } else { Ok((scores, label)) }
+}
+
+fn output(scores: &Scores, label: Option<Label>) -> Result<Output> {
+    let Term { ensemble: first, vote, factor } = &scores.terms[0];
+    let alone = scores.terms.len() == 1 && scores.offsets.is_empty() && *factor == 1.0;
+    for Term { ensemble, vote: its_vote, .. } in &scores.terms {
+        let alike = ensemble.columns == first.columns && ensemble.classes == first.classes;
+        // A transform or a classifier's columns do not carry over into a sum.
+        let adds =
+            its_vote.is_some() || ensemble.classes.is_empty() && ensemble.transform()? == "NONE";
+        ensemble
+            .operator
+            .require(alike && its_vote.is_some() == vote.is_some() && (alone || adds))?;
+    }
+    let link = match (first.transform()?, scores.link) {
+        ("NONE", link) => link,
+        // ONNX Runtime skips these for a single target, and swaps them in `TreeEnsemble`.
+        (name @ ("LOGISTIC" | "SOFTMAX"), _)
+            if first.operator.kind == "TreeEnsemble" || first.columns == 1 && !first.binary =>
+        {
+            let what = format!("ONNX Runtime and the standard disagree on this {name} transform");
+            return Err(unsupported(what, "put a Sigmoid or Softmax operator after the trees"));
+        }
+        ("LOGISTIC", None) => Some(Link::Sigmoid),
+        ("SOFTMAX", None) => Some(Link::Softmax),
+        (other, _) => {
+            let what = format!("this ONNX model transforms its scores by {}", quoted(other));
+            return Err(unsupported(what, "use one logistic or softmax transform, or none"));
+        }
+    };
+
+    // Two classes' votes have one margin, their difference, as in scikit-learn.
+    let two_votes = vote.is_some() && first.classes.len() == 2;
+    let margins = if two_votes { 1 } else { first.columns };
+    if label.is_none() && first.classes.is_empty() && link != Some(Link::Softmax) {
+        let output = Output::regression(margins, link.unwrap_or(Link::Identity));
+        return Ok(Output { reports_margins: false, scale: scores.scale, ..output });
+    }
+
+    let shares = alone && vote.is_none() && first.positive && link.is_none();
+    let link = match link {
+        _ if two_votes && link == Some(Link::Softmax) => Some(Link::Logistic),
+        _ if shares => Some(Link::Shares),
+        Some(Link::Sigmoid) if !two_votes => Some(Link::Logistic),
+        Some(Link::Softmax) if margins > 1 => link,
+        None => None,
+        Some(_) => return Err(first.operator.refusal()),
+    };
+    first.operator.require(margins > 1 || first.binary || two_votes)?;
+    let mut output = Output { scale: scores.scale, ..Output::classifier(margins, link) };
+    output.reports_margins = !shares;
+    if shares && first.binary {
+        output.label = Some(LabelRule::Above(0.5 + TIE));
+    }
+    match label.and_then(|label| label.classes) {
+        Some(classes) => output.classes = classes,
+        None if !first.classes.is_empty() => output.classes.clone_from(&first.classes),
+        None => {}
+    }
+    Ok(output)
+}
+
+fn base(scores: &Scores, margins: usize) -> Result<Vec<f64>> {
+    let mut base = vec![0.0; margins];
+    let mut add = |amounts: &[f64], factor: f64| {
+        base.iter_mut().zip(amounts.iter().cycle()).for_each(|(sum, a)| *sum += a * factor);
+    };
+    for Term { ensemble, factor, vote } in &scores.terms {
+        match vote {
+            None => add(&ensemble.base, *factor),
+            // What every class gets cancels in a difference.
+            Some(_) if margins == 1 => ensemble.operator.require(scores.offsets.is_empty())?,
+            Some(vote) => add(&[vote.loser], *factor),
+        }
+    }
+    for offset in &scores.offsets {
+        require([1, margins].contains(&offset.len()), "a constant does not fit its outputs")?;
+        add(offset, 1.0);
+    }
+    Ok(base)
+}
+
+impl Term<'_> {
+    /// What one of the ensemble's leaves adds to the forest's margins.
+    fn leaf(&self, mut leaf: Leaf, margins: usize) -> Leaf {
+        let Some(Vote { winner, loser }) = self.vote else {
+            leaf.iter_mut().for_each(|(_, amount)| *amount *= self.factor);
+            return leaf;
+        };
+        let mut shares = vec![0.0; self.ensemble.columns];
+        leaf.iter().for_each(|&(class, share)| shares[class] += share);
+        if self.ensemble.binary {
+            shares.insert(0, 1.0 - shares[0]);
+        }
+        let first_largest =
+            |best: usize, class| if shares[class] > shares[best] { class } else { best };
+        let class = (1..shares.len()).fold(0, first_largest);
+        let lead = (winner - loser) * self.factor;
+        match (margins, class) {
+            (1, 0) => vec![(0, -lead)],
+            (1, _) => vec![(0, lead)],
+            _ => vec![(class, lead)],
+        }
+    }
+}
+
+/// Whether no margin of a forest with positive leaves can pass 1, rounding aside.
+fn stays_within_one(forest: &Forest) -> bool {
+    let mut reach = vec![0.0; forest.base.len()];
+    let mut largest = reach.clone();
+    for tree in &forest.trees {
+        amounts(tree).for_each(|&(margin, amount)| largest[margin] = amount.max(largest[margin]));
+        amounts(tree)
+            .for_each(|&(margin, _)| reach[margin] += std::mem::take(&mut largest[margin]));
+    }
+    reach.iter().all(|&reach| reach <= 1.0 + 1e-5)
+}
+
+fn amounts(tree: &Tree) -> impl Iterator<Item = &(usize, f64)> {
+    tree.nodes.iter().flat_map(|node| match node {
+        Node::Leaf(amounts) => &amounts[..],
+        Node::Split(_) => &[],
+    })
+}

@@ -1,0 +1,144 @@
+//! Protocol buffers, read in place.
+//!
+//! Generated decoders build the whole message first, at up to a hundred times its size. Here nothing
+//! is copied until the caller has said how much it accepts.
+
+use std::iter;
+
+use crate::import::json::cut_short;
+use crate::import::{Result, damaged};
+use crate::limits::at_most;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Message<'a>(pub(super) &'a [u8]);
+
+/// How one value is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Encoding {
+    Varint,
+    Fixed32,
+    Fixed64,
+    Delimited,
+}
+
+impl<'a> Message<'a> {
+    /// The bytes of every occurrence of a field.
+    fn all(self, field: u64) -> impl Iterator<Item = Result<(Encoding, &'a [u8])>> {
+        let mut rest = self.0;
+        iter::from_fn(move || {
+            while !rest.is_empty() {
+                match next_field(&mut rest) {
+                    Ok((number, ..)) if number != field => {}
+                    Ok((_, encoding, bytes)) => return Some(Ok((encoding, bytes))),
+                    Err(error) => {
+                        rest = &[];
+                        return Some(Err(error));
+                    }
+                }
+            }
+            None
+        })
+    }
+
+    /// A repeated field of messages, strings or bytes.
+    pub(super) fn messages(self, field: u64) -> impl Iterator<Item = Result<Self>> {
+        self.all(field).map(|found| match found? {
+            (Encoding::Delimited, bytes) => Ok(Self(bytes)),
+            _ => Err(not_onnx()),
+        })
+    }
+
+    /// A single message, which is empty if it is absent.
+    pub(super) fn message(self, field: u64) -> Result<Self> {
+        self.messages(field).next().unwrap_or(Ok(Self::default()))
+    }
+
+    pub(super) fn strings(self, field: u64) -> impl Iterator<Item = Result<&'a str>> {
+        self.messages(field).map(|text| text?.text())
+    }
+
+    pub(super) fn string(self, field: u64) -> Result<&'a str> {
+        self.message(field)?.text()
+    }
+
+    fn text(self) -> Result<&'a str> {
+        str::from_utf8(self.0).map_err(|_| damaged("a name is not UTF-8"))
+    }
+
+    /// The bits of a repeated number, whether it is packed or not.
+    pub(super) fn numbers(self, field: u64, of: Encoding) -> impl Iterator<Item = Result<u64>> {
+        let (mut runs, mut run) = (self.all(field), &[][..]);
+        iter::from_fn(move || {
+            while run.is_empty() {
+                match runs.next()? {
+                    Ok((found, bytes)) if [of, Encoding::Delimited].contains(&found) => run = bytes,
+                    other => return Some(other.and(Err(not_onnx()))),
+                }
+            }
+            Some(match of {
+                Encoding::Fixed32 => take(&mut run, 4).map(little_endian),
+                Encoding::Fixed64 => take(&mut run, 8).map(little_endian),
+                _ => varint(&mut run),
+            })
+        })
+    }
+
+    pub(super) fn integers(self, field: u64) -> impl Iterator<Item = Result<i64>> {
+        self.numbers(field, Encoding::Varint).map(|bits| Ok(bits? as i64))
+    }
+
+    pub(super) fn integer(self, field: u64) -> Result<Option<i64>> {
+        self.integers(field).next().transpose()
+    }
+}
+
+/// Collects a repeated field of at most `limit` of `what`.
+pub(super) fn collect<T>(
+    items: impl Iterator<Item = Result<T>>,
+    limit: usize,
+    what: &'static str,
+) -> Result<Vec<T>> {
+    let items = items.take(limit + 1).collect::<Result<Vec<_>>>()?;
+    at_most(items.len(), limit, what)?;
+    Ok(items)
+}
+
+pub(super) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
+fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u64, Encoding, &'a [u8])> {
+    let tag = varint(rest)?;
+    let (encoding, length) = match tag & 7 {
+        0 => {
+            let last = rest.iter().position(|&byte| byte < 0x80).ok_or_else(cut_short)?;
+            (Encoding::Varint, last + 1)
+        }
+        1 => (Encoding::Fixed64, 8),
+        2 => (Encoding::Delimited, usize::try_from(varint(rest)?).unwrap_or(usize::MAX)),
+        5 => (Encoding::Fixed32, 4),
+        _ => return Err(not_onnx()),
+    };
+    Ok((tag >> 3, encoding, take(rest, length)?))
+}
+
+fn varint(rest: &mut &[u8]) -> Result<u64> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = rest.split_off_first().ok_or_else(cut_short)?;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte & 0x80 == 0 {
+            return Ok(value);
+        }
+    }
+    Err(not_onnx())
+}
+
+fn take<'a>(rest: &mut &'a [u8], length: usize) -> Result<&'a [u8]> {
+    let short = || damaged("the file is cut short, or a length in it is false");
+    rest.split_off(..length).ok_or_else(short)
+}
+
+fn not_onnx() -> crate::import::ImportError {
+    damaged("it is not valid ONNX")
+}
