@@ -81,19 +81,44 @@ impl Forest {
     }
 }
 
+impl Node {
+    /// What the node adds to the margins: nothing, if it is a split.
+    pub fn amounts(&self) -> &[(usize, f64)] {
+        match self {
+            Self::Leaf(amounts) => amounts,
+            Self::Split(_) => &[],
+        }
+    }
+}
+
 impl Tree {
+    /// The index of the leaf that a row of keys reaches.
+    pub fn reach(&self, keys: &[Key]) -> usize {
+        let mut index = 0;
+        while let Node::Split(split) = &self.nodes[index] {
+            let right = split.goes_right.contains(keys[split.feature]);
+            index = if right { split.right } else { split.left };
+        }
+        index
+    }
+
     /// The amounts in the leaf that a row of keys reaches.
     pub fn leaf(&self, keys: &[Key]) -> &[(usize, f64)] {
-        let mut index = 0;
-        loop {
-            match &self.nodes[index] {
-                Node::Leaf(amounts) => return amounts,
-                Node::Split(split) if split.goes_right.contains(keys[split.feature]) => {
-                    index = split.right
-                }
-                Node::Split(split) => index = split.left,
-            }
-        }
+        self.nodes[self.reach(keys)].amounts()
+    }
+
+    /// The amounts in all leaves.
+    pub fn amounts(&self) -> impl Iterator<Item = &(usize, f64)> {
+        self.nodes.iter().flat_map(Node::amounts)
+    }
+
+    /// The cuts of all splits, each with its feature.
+    pub fn cuts(&self) -> impl Iterator<Item = (usize, Key)> {
+        let splits = self.nodes.iter().filter_map(|node| match node {
+            Node::Split(split) => Some(split),
+            Node::Leaf(_) => None,
+        });
+        splits.flat_map(|split| split.goes_right.cuts().iter().map(|&cut| (split.feature, cut)))
     }
 
     /// The number of leaves.

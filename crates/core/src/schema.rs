@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::grid::Grid;
 use crate::key::{self, Key};
 use crate::limits::{self, Invalid, at_most, require};
 use crate::output::Output;
@@ -62,6 +63,8 @@ pub enum Precision {
     Float32,
     /// Cells are compared as they are.
     Float64,
+    /// Cells become short keys by their place in each feature's range.
+    Quantized(Grid),
 }
 
 impl Precision {
@@ -70,6 +73,26 @@ impl Precision {
         match self {
             Self::Float32 => 32,
             Self::Float64 => 64,
+            Self::Quantized(grid) => grid.bits,
+        }
+    }
+
+    /// The value that a key stands for, or its step if quantised. NaN if there is none.
+    pub(crate) fn value(&self, key: Key) -> f64 {
+        match self {
+            Self::Float32 => key::to_f32(key).into(),
+            Self::Float64 => key::to_f64(key),
+            Self::Quantized(_) if key == key::MISSING => f64::NAN,
+            Self::Quantized(_) => key as f64,
+        }
+    }
+
+    /// The key whose [`Precision::value`] is nearest.
+    pub(crate) fn nearest_key(&self, value: f64) -> Key {
+        match self {
+            Self::Float32 => key::from_f32(value as f32),
+            Self::Float64 => key::from_f64(value),
+            Self::Quantized(_) => value.round() as Key,
         }
     }
 }
@@ -104,6 +127,9 @@ impl Schema {
         // NaN is always missing, and would make a schema differ from itself.
         require(!self.missing_value.is_some_and(f64::is_nan), "its missing value is NaN")?;
         self.output.validate()?;
+        if let Precision::Quantized(grid) = &self.precision {
+            require(grid.is_valid(self.features.len()), "its quantised ranges are not valid")?;
+        }
 
         let categories = || self.features.iter().flat_map(|feature| &feature.categories);
         let category_names = || categories().flat_map(|categories| &categories.names);
@@ -122,12 +148,16 @@ impl Schema {
     /// The keys of a row that has one cell per feature, with NaN for a missing one.
     #[doc(hidden)]
     pub fn keys(&self, row: &[f64]) -> Vec<Key> {
-        let exact = |value: f64| match self.precision {
-            Precision::Float32 => key::from_f32(value as f32),
-            Precision::Float64 => key::from_f64(value),
+        let (exact, grid) = match &self.precision {
+            Precision::Quantized(grid) => (&grid.source(), Some(grid)),
+            exact => (exact, None),
         };
-        let sentinel = self.missing_value.map(exact);
-        let keys = row.iter().map(|&value| exact(value));
-        keys.map(|key| if Some(key) == sentinel { key::MISSING } else { key }).collect()
+        let sentinel = self.missing_value.map(|value| exact.nearest_key(value));
+        let key = |(feature, &value): (usize, &f64)| match (exact.nearest_key(value), grid) {
+            (key, _) if Some(key) == sentinel => key::MISSING,
+            (key, Some(grid)) => grid.key(feature, exact.value(key)),
+            (key, None) => key,
+        };
+        row.iter().enumerate().map(key).collect()
     }
 }

@@ -1,0 +1,157 @@
+//! The owner's model: a forest of any format, with the options applied and a plan made.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::compiled::{self, CompiledError, Contents};
+use crate::forest::Forest;
+use crate::import::{self, ImportError, ImportOptions};
+use crate::options::{Options, OptionsError};
+use crate::output::Prediction;
+use crate::plan::{Manifest, MinimumCaps, Plan, PlanError};
+use crate::report::{Report, Size};
+use crate::schema::Schema;
+use crate::{lossy, simplify};
+
+/// A forest that is ready to serve.
+pub struct Model {
+    forest: Forest,
+    plan: Plan,
+    report: Report,
+}
+
+/// Why a model could not be loaded.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelError {
+    /// The file is not a model that can be served.
+    #[error(transparent)]
+    Import(#[from] ImportError),
+    /// The file is a compiled model, but cannot be read.
+    #[error(transparent)]
+    Compiled(#[from] CompiledError),
+    /// An option was set for a compiled model.
+    #[error(
+        "a compiled model has fixed its options, so the {option} option cannot be set; \
+         leave it out, or compile the original model again"
+    )]
+    OptionsAreFixed {
+        /// One of the options that were set.
+        option: &'static str,
+    },
+    /// The options do not fit each other, the model or the validation rows.
+    #[error(transparent)]
+    Options(#[from] OptionsError),
+    /// No plan fits the forest and the caps.
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+}
+
+impl Model {
+    /// Loads the file that a training library saved, or one made by [`Model::compile`].
+    ///
+    /// The format is recognised by content. A compiled model takes only the default options.
+    pub fn load(bytes: &[u8], options: &Options) -> Result<Self, ModelError> {
+        if !compiled::is_compiled(bytes) {
+            return Self::from_forest(import_forest(bytes, options)?, options);
+        }
+        let Contents { forest, caps, report } = read_compiled(bytes, options)?;
+        let forest = forest.into_owned();
+        let plan = Plan::new(&forest, caps.comparison(), &MinimumCaps::from(&caps))?;
+        Ok(Self { forest, plan, report })
+    }
+
+    /// The columns and outputs of a model file, with which to read its validation rows.
+    pub fn read_schema(bytes: &[u8], options: &Options) -> Result<Schema, ModelError> {
+        Ok(match compiled::is_compiled(bytes) {
+            true => read_compiled(bytes, options)?.forest.into_owned().schema,
+            false => import_forest(bytes, options)?.schema,
+        })
+    }
+
+    /// Prepares a forest with exact keys as [`Model::load`] prepares an imported one.
+    #[doc(hidden)]
+    pub fn from_forest(mut forest: Forest, options: &Options) -> Result<Self, ModelError> {
+        forest.validate().map_err(ImportError::from)?;
+        if let Some(value) = options.missing_value.filter(|value| !value.is_nan()) {
+            forest.schema.missing_value = Some(value);
+        }
+        let report = lossy::apply(&mut forest, options)?;
+        simplify::simplify(&mut forest);
+        // Merged leaves are sums, which could leave the range that a compiled file accepts.
+        forest.validate().map_err(ImportError::from)?;
+        let report = Report { served: Size::of(&forest), ..report };
+        let comparison = options.comparison.unwrap_or_default();
+        let plan = Plan::new(&forest, comparison, &options.minimum_caps)?;
+        Ok(Self { forest, plan, report })
+    }
+
+    /// The model's columns and outputs.
+    pub fn schema(&self) -> &Schema {
+        &self.forest.schema
+    }
+
+    /// Everything that a client learns about the model.
+    pub fn manifest(&self) -> &Manifest {
+        self.plan.manifest()
+    }
+
+    /// The model's true size, and what the lossy options changed.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// The clear-text prediction for a row, with NaN for a missing cell and codes for categories.
+    ///
+    /// # Panics
+    ///
+    /// Unless the row has one cell per feature.
+    pub fn predict(&self, row: &[f64]) -> Prediction {
+        assert_eq!(row.len(), self.schema().features.len(), "a row needs one cell per feature");
+        self.forest.predict(row)
+    }
+
+    /// A file that fixes the forest, the options and the caps. It is as secret as the model.
+    pub fn compile(&self) -> Vec<u8> {
+        compiled::write(&Contents {
+            caps: self.manifest().caps().clone(),
+            report: self.report.clone(),
+            forest: Cow::Borrowed(&self.forest),
+        })
+    }
+
+    /// The forest as served.
+    #[doc(hidden)]
+    pub fn forest(&self) -> &Forest {
+        &self.forest
+    }
+
+    /// How the forest is evaluated under encryption.
+    #[doc(hidden)]
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+}
+
+/// Shows only what clients see too.
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model").field("manifest", self.manifest()).finish_non_exhaustive()
+    }
+}
+
+fn import_forest(bytes: &[u8], options: &Options) -> Result<Forest, ModelError> {
+    options.check()?;
+    let Options { all_trees, category_codes, .. } = *options;
+    Ok(import::import(bytes, &ImportOptions { all_trees, category_codes })?)
+}
+
+fn read_compiled(bytes: &[u8], options: &Options) -> Result<Contents<'static>, ModelError> {
+    if let Some(option) = options.any_set() {
+        return Err(ModelError::OptionsAreFixed { option });
+    }
+    Ok(compiled::read(bytes)?)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,139 @@
+//! What the owner chooses when loading a model.
+
+use std::fmt;
+
+use crate::grid;
+use crate::plan::{Comparison, MinimumCaps};
+
+/// The owner's choices. The default is exact, and needs nothing but the model file.
+///
+/// ```
+/// # use silentwood_core::options::{Options, Validation};
+/// let mut options = Options::default();
+/// options.quantize = Some(16);
+/// options.validation = Some(Validation::new(vec![vec![0.5, 12.0], vec![0.9, 31.0]], vec![]));
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// How cells are compared with thresholds; [`Comparison::Blind`] if not set.
+    pub comparison: Option<Comparison>,
+    /// Shortens keys to 8, 16 or 32 bits over each feature's range in `validation`. Lossy.
+    pub quantize: Option<u32>,
+    /// Merges thresholds that lie within this share of their feature's range, from 0 to 1, while
+    /// the metric on `validation` holds. Lossy.
+    pub cluster: Option<f64>,
+    /// What clustering may cost on `validation`: accuracy lost (0.01 is one point), or for
+    /// regression the share by which the squared error grows. Nothing if not set.
+    pub cluster_tolerance: Option<f64>,
+    /// Rows for `quantize` and `cluster`. They are not kept.
+    pub validation: Option<Validation>,
+    /// A value that stands for a missing cell, such as -999. XGBoost does not save it.
+    pub missing_value: Option<f64>,
+    /// Uses every tree of a model that stopped early, not just those up to the best iteration.
+    pub all_trees: bool,
+    /// Takes categories as codes, and keeps their names out of the manifest.
+    pub category_codes: bool,
+    /// Raises the public caps, so that a retrained model can show clients the same manifest.
+    pub minimum_caps: MinimumCaps,
+}
+
+/// Rows that training did not see, with their true labels.
+#[derive(Clone)]
+pub struct Validation {
+    pub(crate) rows: Vec<Vec<f64>>,
+    pub(crate) labels: Vec<String>,
+}
+
+impl Validation {
+    /// Each row has one cell per feature, with NaN for a missing one and codes for categories.
+    ///
+    /// A label is a class's name or, for regression, a number. They go row by row: one for each,
+    /// or one per target if the model has several. Quantising alone also works with none.
+    pub fn new(rows: Vec<Vec<f64>>, labels: Vec<String>) -> Self {
+        Self { rows, labels }
+    }
+}
+
+impl fmt::Debug for Validation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Validation").field("rows", &self.rows.len()).finish_non_exhaustive()
+    }
+}
+
+/// The options contradict each other, the model or the validation rows.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the variants and their fields")]
+pub enum OptionsError {
+    #[error("{option} is {value}; it must be {allowed}")]
+    OutOfRange { option: &'static str, value: f64, allowed: &'static str },
+    #[error("{option} needs validation rows; give some that training did not see")]
+    NoValidation { option: &'static str },
+    #[error("a clustering tolerance is set but clustering is off; give an intensity such as 0.2")]
+    ToleranceWithoutClustering,
+    #[error("validation row {row} has {found} cells; give one for each of the {features} features")]
+    RowLength { row: usize, found: usize, features: usize },
+    #[error("the validation rows have {found} labels but need {expected}; give each its label")]
+    LabelCount { found: usize, expected: usize },
+    #[error("the label of validation row {row} is none of the model's classes; use {classes}")]
+    UnknownClass { row: usize, classes: String },
+    #[error("the label of validation row {row} is not a number; give the true value of the target")]
+    LabelNotNumber { row: usize },
+    #[error(
+        "feature {feature:?} has category codes above {highest_code}, the highest that {bits} bits \
+         keep exact; quantise to more bits, or not at all"
+    )]
+    TooManyCategories { feature: String, bits: u32, highest_code: u64 },
+}
+
+impl Options {
+    /// Checks everything that does not depend on the model.
+    pub(crate) fn check(&self) -> Result<(), OptionsError> {
+        let require = |option, value: Option<f64>, allowed, is_allowed: fn(f64) -> bool| {
+            let refused = value.filter(|&value| !is_allowed(value));
+            refused.map_or(Ok(()), |value| Err(OptionsError::OutOfRange { option, value, allowed }))
+        };
+        require("the quantised width", self.quantize.map(f64::from), "8, 16 or 32", |bits| {
+            grid::WIDTHS.contains(&(bits as u32))
+        })?;
+        require("the clustering intensity", self.cluster, "from 0 to 1", |intensity| {
+            (0.0..=1.0).contains(&intensity)
+        })?;
+        require("the clustering tolerance", self.cluster_tolerance, "0 or more", |tolerance| {
+            (0.0..f64::INFINITY).contains(&tolerance)
+        })?;
+        require("the missing value", self.missing_value, "finite", |value| !value.is_infinite())?;
+        if self.cluster_tolerance.is_some() && self.cluster.is_none() {
+            return Err(OptionsError::ToleranceWithoutClustering);
+        }
+        Ok(())
+    }
+
+    /// The name of an option that is set, if any is.
+    pub(crate) fn any_set(&self) -> Option<&'static str> {
+        // No `..`, so that a new option cannot be forgotten here.
+        let Self {
+            comparison,
+            quantize,
+            cluster,
+            cluster_tolerance,
+            validation,
+            missing_value,
+            all_trees,
+            category_codes,
+            minimum_caps,
+        } = self;
+        let options = [
+            (comparison.is_some(), "comparison"),
+            (quantize.is_some(), "quantize"),
+            (cluster.is_some() || cluster_tolerance.is_some(), "cluster"),
+            (validation.is_some(), "validation"),
+            (missing_value.is_some(), "missing value"),
+            (*all_trees, "all trees"),
+            (*category_codes, "category codes"),
+            (*minimum_caps != MinimumCaps::default(), "caps"),
+        ];
+        options.into_iter().find_map(|(is_set, name)| is_set.then_some(name))
+    }
+}
