@@ -3,26 +3,25 @@
 //! Programs depend on the `silentwood` crate, which re-exports the stable part of this one. The
 //! rest may change in any release.
 
+mod cluster;
 pub mod codeword;
+pub mod compiled;
 pub mod compression;
 pub mod conversion;
-mod cluster;
-pub mod compiled;
 pub mod forest;
 pub mod grid;
 pub mod import;
 pub mod key;
 pub mod limits;
 pub mod linear;
-pub mod output;
-pub mod plan;
-pub mod round;
 pub mod lossy;
 mod metric;
 pub mod model;
 pub mod options;
 pub mod output;
+pub mod plan;
 mod quantize;
 pub mod report;
+pub mod round;
 pub mod schema;
 pub mod simplify;

@@ -1,0 +1,136 @@
+//! What both sides derive from the manifest: the ring, the keys, and the size of every message.
+
+use std::sync::Arc;
+
+use silentwood_core::linear::{MODULUS, Rotation};
+use silentwood_core::plan::{Comparison, Manifest, Parameters};
+use silentwood_core::round::Layout;
+
+use crate::Error;
+use crate::bfv::{KeySet, ReplyFormat, Ring};
+use crate::kernel::Kernel;
+use crate::wire::{Frame, Kind};
+
+/// Keys that only save time are added while all keys stay below this size.
+const KEY_BYTES: usize = 5_900_000;
+
+/// The public side of the protocol for one manifest.
+pub struct Agreement {
+    pub manifest: Manifest,
+    pub ring: Arc<Ring>,
+    pub keys: KeySet,
+}
+
+impl Agreement {
+    pub fn new(manifest: &Manifest, kernel: Kernel) -> Result<Self, Error> {
+        let Parameters { degree, primes, prime_bits, .. } = *manifest.parameters();
+        let ring = Arc::new(Ring::new(kernel, degree, primes, prime_bits)?);
+        Ok(Self { manifest: manifest.clone(), keys: key_set(manifest, &ring), ring })
+    }
+
+    pub fn layout(&self) -> &Layout {
+        self.manifest.layout()
+    }
+
+    pub fn parameters(&self) -> &Parameters {
+        self.manifest.parameters()
+    }
+
+    pub fn is_blind(&self) -> bool {
+        self.manifest.caps().comparison() == Comparison::Blind
+    }
+
+    pub fn check_rows(&self, found: usize) -> Result<(), Error> {
+        let most = self.manifest.rows_per_query();
+        if (1..=most).contains(&found) { Ok(()) } else { Err(Error::RowCount { most, found }) }
+    }
+
+    /// The format of replies to the first two rounds.
+    pub fn slot_format(&self) -> ReplyFormat {
+        self.format(MODULUS.into(), self.parameters().path_primes, self.ring.degree())
+    }
+
+    /// The format of the last reply, for each limb.
+    pub fn score_formats(&self) -> Vec<ReplyFormat> {
+        let (primes, stride) = (self.parameters().leaf_primes, self.layout().leaves.stride);
+        self.parameters()
+            .limb_moduli()
+            .map(|modulus| self.format(modulus, primes, stride))
+            .collect()
+    }
+
+    /// The primes of the ciphertexts in a client's message.
+    pub fn primes(&self, kind: Kind) -> usize {
+        match kind {
+            Kind::Marks => self.parameters().leaf_primes,
+            _ => self.parameters().primes,
+        }
+    }
+
+    /// The ciphertexts in a message of a query.
+    pub fn count(&self, kind: Kind, rows: usize) -> usize {
+        let Layout { shards, compare, paths, leaves } = self.layout();
+        let (select, route, limbs) = (compare.select, paths.route, self.parameters().limbs);
+        let (compared, routed) =
+            (rows.div_ceil(select.lanes.count), rows.div_ceil(route.lanes.count));
+        match kind {
+            Kind::Keys => self.keys.lengths(&self.ring).len(),
+            Kind::Query => compared * select.inputs,
+            Kind::Comparisons | Kind::Coins if !self.is_blind() => 0,
+            Kind::Comparisons => compared * shards * select.outputs,
+            Kind::Coins => routed * shards * route.inputs,
+            Kind::Paths => routed * shards * route.outputs,
+            Kind::Marks => limbs * leaves.ciphertexts(rows),
+            Kind::Scores => limbs * rows * leaves.replies().len(),
+        }
+    }
+
+    /// The form of a message for `rows` rows; keys are for none.
+    pub fn frame(&self, kind: Kind, rows: usize) -> Frame {
+        let each = |length| vec![length; self.count(kind, rows)];
+        let lengths = match kind {
+            Kind::Keys => self.keys.lengths(&self.ring),
+            Kind::Query | Kind::Coins | Kind::Marks => {
+                each(self.ring.seeded_len(self.primes(kind)))
+            }
+            Kind::Comparisons | Kind::Paths => each(self.slot_format().len(self.ring.degree())),
+            Kind::Scores => each(self.score_formats()[0].len(self.ring.degree())),
+        };
+        Frame { kind, rows, lengths }
+    }
+
+    fn format(&self, plain_modulus: u64, primes: usize, coefficients: usize) -> ReplyFormat {
+        let flood_bits = self.parameters().flood_bits(primes, plain_modulus);
+        let bits = self.parameters().reply_bits(plain_modulus);
+        ReplyFormat { plain_modulus, primes, flood_bits, bits, coefficients }
+    }
+}
+
+fn key_set(manifest: &Manifest, ring: &Ring) -> KeySet {
+    let (Layout { compare, paths, .. }, parameters) = (manifest.layout(), manifest.parameters());
+    let mut maps = [
+        (compare.select, parameters.primes),
+        (compare.groups.shape(), parameters.path_primes),
+        (paths.route, parameters.path_primes),
+        (paths.groups.shape(), parameters.path_primes),
+    ];
+    let mut keys = KeySet { relinearizes: compare.code.weight > 1, ..KeySet::default() };
+    let add = |keys: &mut KeySet, rotation, primes: usize| {
+        let most = keys.rotations.entry(rotation).or_default();
+        *most = primes.max(*most);
+    };
+    for (shape, primes) in maps {
+        shape.rotations().for_each(|rotation| add(&mut keys, rotation, primes));
+    }
+
+    // With a key for two baby steps, every other one is hoisted.
+    maps.sort_by_key(|(shape, _)| std::cmp::Reverse(shape.distinct_sources() * shape.babies()));
+    for (shape, primes) in maps.into_iter().filter(|(shape, _)| shape.babies() > 2) {
+        let mut more = keys.clone();
+        add(&mut more, Rotation::Left(2 * shape.baby_stride()), primes);
+        if more.lengths(ring).iter().sum::<usize>() <= KEY_BYTES {
+            keys = more;
+        }
+    }
+    keys
+}

@@ -1,0 +1,102 @@
+//! Memory for residue polynomials.
+
+use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Words in a cache line.
+const ALIGNMENT: usize = 8;
+/// The words that may wait for reuse: 256 MiB.
+const MOST_SPARE: usize = 32 << 20;
+
+/// Memory is reused because the allocator returns blocks of this size to the system, and faulting
+/// them in again takes longer than a transform.
+static SPARE: Mutex<Spare> = Mutex::new(Spare { blocks: BTreeMap::new(), words: 0 });
+
+struct Spare {
+    blocks: BTreeMap<usize, Vec<Vec<u64>>>,
+    words: usize,
+}
+
+fn spare() -> MutexGuard<'static, Spare> {
+    SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A polynomial modulo several primes: one *limb* of residues after another.
+pub struct Poly {
+    block: Vec<u64>,
+    degree: usize,
+}
+
+impl Poly {
+    /// A polynomial with leftover contents, which the caller overwrites.
+    pub fn scratch(degree: usize, limbs: usize) -> Self {
+        let length = degree * limbs + ALIGNMENT;
+        let reused = {
+            let mut spare = spare();
+            let block = spare.blocks.get_mut(&length).and_then(Vec::pop);
+            spare.words -= block.as_ref().map_or(0, Vec::len);
+            block
+        };
+        Self { block: reused.unwrap_or_else(|| vec![0; length]), degree }
+    }
+
+    /// A copy of whole limbs.
+    pub fn copy(degree: usize, residues: &[u64]) -> Self {
+        let mut poly = Self::scratch(degree, residues.len() / degree);
+        poly.copy_from_slice(residues);
+        poly
+    }
+
+    /// The number of limbs.
+    pub fn primes(&self) -> usize {
+        self.len() / self.degree
+    }
+
+    /// The residues modulo one prime.
+    pub fn limb(&self, index: usize) -> &[u64] {
+        &self[index * self.degree..][..self.degree]
+    }
+
+    /// All limbs, to write to.
+    pub fn limbs_mut(&mut self) -> std::slice::ChunksExactMut<'_, u64> {
+        let degree = self.degree;
+        self.chunks_exact_mut(degree)
+    }
+
+    fn aligned(&self) -> std::ops::Range<usize> {
+        let start = self.block.as_ptr().addr().wrapping_neg() / size_of::<u64>() % ALIGNMENT;
+        start..start + self.block.len() - ALIGNMENT
+    }
+}
+
+impl Clone for Poly {
+    fn clone(&self) -> Self {
+        Self::copy(self.degree, self)
+    }
+}
+
+impl Deref for Poly {
+    type Target = [u64];
+
+    fn deref(&self) -> &[u64] {
+        &self.block[self.aligned()]
+    }
+}
+
+impl DerefMut for Poly {
+    fn deref_mut(&mut self) -> &mut [u64] {
+        let aligned = self.aligned();
+        &mut self.block[aligned]
+    }
+}
+
+impl Drop for Poly {
+    fn drop(&mut self) {
+        let mut spare = spare();
+        if spare.words + self.block.len() <= MOST_SPARE {
+            spare.words += self.block.len();
+            spare.blocks.entry(self.block.len()).or_default().push(std::mem::take(&mut self.block));
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! The client's side of a query, without I/O.
+//!
+//! Nothing that is decrypted steers the client: every reply of the right size gets an answer of a
+//! size that the manifest fixes.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use silentwood_core::linear::MODULUS;
+use silentwood_core::output::Prediction;
+use silentwood_core::plan::Manifest;
+use silentwood_core::round::Slots;
+use zeroize::Zeroizing;
+
+use crate::agreement::Agreement;
+use crate::bfv::{Decryptor, FreshZero, SecretKey};
+use crate::kernel::Kernel;
+use crate::pool::Pool;
+use crate::wire::Kind;
+use crate::{Error, key_file};
+
+/// The most encryptions of zero that a client keeps ready.
+const MOST_ZEROS: usize = 64;
+
+/// The holder of the rows and of the secret key. Clones share their keys.
+///
+/// The [crate's documentation](crate) has a whole query.
+#[derive(Clone)]
+pub struct Client(Arc<Keyed>);
+
+struct Keyed {
+    agreement: Agreement,
+    secret: SecretKey,
+    evaluation_keys: Vec<u8>,
+    slots: Decryptor,
+    /// One per limb.
+    scores: Vec<Decryptor>,
+    bit_layout: Vec<Option<u32>>,
+    zeros: Pool<FreshZero>,
+}
+
+/// A query that waits for the server's reply. Each step consumes it.
+pub struct ClientQuery {
+    client: Client,
+    rows: usize,
+    awaiting: Kind,
+}
+
+/// What follows a reply.
+pub enum ClientStep {
+    /// Send these bytes, and give the reply to the new state.
+    Continue(ClientQuery, Vec<u8>),
+    /// The prediction for each row, in order.
+    Done(Vec<Prediction>),
+}
+
+impl Client {
+    /// Makes keys for a model, on the current rayon pool.
+    pub fn new(manifest: &Manifest) -> Result<Self, Error> {
+        Self::with_kernel(manifest, Kernel::chosen()?)
+    }
+
+    #[doc(hidden)]
+    pub fn with_kernel(manifest: &Manifest, kernel: Kernel) -> Result<Self, Error> {
+        let agreement = Agreement::new(manifest, kernel)?;
+        let secret = SecretKey::generate(&agreement.ring)?;
+        let keys = agreement.keys.generate(&agreement.ring, &secret)?;
+        let evaluation_keys = agreement.frame(Kind::Keys, 0).write(&keys);
+        Self::assemble(agreement, secret, evaluation_keys)
+    }
+
+    /// Restores the client that wrote [`Client::to_secret_bytes`], for any model that needs the
+    /// same keys.
+    pub fn from_secret_bytes(manifest: &Manifest, bytes: &[u8]) -> Result<Self, Error> {
+        let agreement = Agreement::new(manifest, Kernel::chosen()?)?;
+        let (secret, evaluation_keys) = key_file::read(&agreement, bytes)?;
+        Self::assemble(agreement, secret, evaluation_keys)
+    }
+
+    /// All keys, the secret one included, in a versioned form. Whoever has these bytes can read
+    /// every query made with them.
+    pub fn to_secret_bytes(&self) -> Zeroizing<Vec<u8>> {
+        key_file::write(&self.0.agreement, &self.0.secret, &self.0.evaluation_keys)
+    }
+
+    /// The public keys, which a server needs once, for [`Server::session`](crate::Server::session).
+    pub fn evaluation_keys(&self) -> &[u8] {
+        &self.0.evaluation_keys
+    }
+
+    /// The model that the keys are for.
+    pub fn manifest(&self) -> &Manifest {
+        &self.0.agreement.manifest
+    }
+
+    /// Starts a query, and returns its first message.
+    ///
+    /// It takes up to [`Manifest::rows_per_query`] rows. A row has one cell per feature of the
+    /// schema: a number, a category's code, or NaN if it is missing.
+    pub fn query(&self, rows: &[Vec<f64>]) -> Result<(ClientQuery, Vec<u8>), Error> {
+        let (agreement, schema) = (&self.0.agreement, self.manifest().schema());
+        agreement.check_rows(rows.len())?;
+        if let Some(row) = rows.iter().find(|row| row.len() != schema.features.len()) {
+            return Err(Error::RowLength { expected: schema.features.len(), found: row.len() });
+        }
+        let keys: Vec<_> = rows.iter().map(|row| schema.keys(row)).collect();
+        let message = self.send_slots(Kind::Query, rows.len(), &agreement.layout().query(&keys));
+        let awaiting = if agreement.is_blind() { Kind::Comparisons } else { Kind::Paths };
+        Ok((ClientQuery { client: self.clone(), rows: rows.len(), awaiting }, message))
+    }
+
+    /// Does a millisecond of work that a later query would otherwise wait for. Call it while idle,
+    /// until it returns `false`.
+    pub fn prepare(&self) -> bool {
+        self.0.zeros.top_up(|| Some(self.zero(self.0.agreement.parameters().primes)))
+    }
+
+    #[doc(hidden)]
+    pub fn ring(&self) -> &crate::bfv::Ring {
+        &self.0.agreement.ring
+    }
+
+    #[cfg(test)]
+    pub(crate) fn secret(&self) -> &SecretKey {
+        &self.0.secret
+    }
+
+    /// The slots of a reply to the first or second round.
+    pub(crate) fn open_slots(&self, kind: Kind, rows: usize, reply: &[u8]) -> Result<Slots, Error> {
+        let Keyed { agreement, slots, .. } = &*self.0;
+        let ciphertexts = agreement.frame(kind, rows).read(reply)?;
+        ciphertexts
+            .into_par_iter()
+            .map(|bytes| Ok(agreement.ring.decode(&slots.decrypt(bytes)?)))
+            .collect()
+    }
+
+    /// The message with the marks' polynomials, once for each limb.
+    pub(crate) fn send_marks(&self, rows: usize, marks: &[Vec<u64>]) -> Vec<u8> {
+        let moduli: Vec<u64> = self.0.agreement.parameters().limb_moduli().collect();
+        let limb =
+            |modulus| marks.par_iter().map(move |marks| self.encrypt(Kind::Marks, marks, modulus));
+        let ciphertexts: Vec<_> = moduli.into_par_iter().flat_map(limb).collect();
+        self.0.agreement.frame(Kind::Marks, rows).write(&ciphertexts)
+    }
+
+    fn send_slots(&self, kind: Kind, rows: usize, slots: &Slots) -> Vec<u8> {
+        let agreement = &self.0.agreement;
+        let encrypt =
+            |slots: &Vec<u32>| self.encrypt(kind, &agreement.ring.encode(slots), MODULUS.into());
+        agreement.frame(kind, rows).write(&slots.par_iter().map(encrypt).collect::<Vec<_>>())
+    }
+
+    fn encrypt(&self, kind: Kind, coefficients: &[u64], plain_modulus: u64) -> Vec<u8> {
+        let primes = self.0.agreement.primes(kind);
+        let zero = self.0.zeros.take().unwrap_or_else(|| self.zero(primes));
+        zero.encrypt(&self.0.agreement.ring, coefficients, plain_modulus, primes)
+    }
+
+    fn zero(&self, primes: usize) -> FreshZero {
+        self.0.secret.zero(&self.0.agreement.ring, primes, &mut rand::rng())
+    }
+
+    fn open_scores(&self, rows: usize, reply: &[u8]) -> Result<Vec<Prediction>, Error> {
+        let Keyed { agreement, scores, .. } = &*self.0;
+        let leaves = &agreement.layout().leaves;
+        let per_row = leaves.replies().len();
+        let ciphertexts = agreement.frame(Kind::Scores, rows).read(reply)?;
+        let decrypt =
+            |(number, bytes): (usize, &[u8])| scores[number / (rows * per_row)].decrypt(bytes);
+        let residues: Vec<_> =
+            ciphertexts.into_par_iter().enumerate().map(decrypt).collect::<Result<_, _>>()?;
+
+        let margin = |row: usize, margin: usize| {
+            let limbs = residues.chunks(rows * per_row);
+            let limbs = limbs
+                .map(|limb| limb[row * per_row + margin / leaves.stride][margin % leaves.stride]);
+            leaves.score(limbs.zip(agreement.parameters().limb_moduli()))
+        };
+        let margins = |row| (0..leaves.margins).map(|k| margin(row, k)).collect();
+        Ok((0..rows).map(|row| self.manifest().schema().output.predict(margins(row))).collect())
+    }
+
+    fn assemble(
+        agreement: Agreement,
+        secret: SecretKey,
+        evaluation_keys: Vec<u8>,
+    ) -> Result<Self, Error> {
+        let decryptor = |format| secret.decryptor(&agreement.ring, format);
+        let per_query: usize = [Kind::Query, Kind::Coins, Kind::Marks]
+            .iter()
+            .map(|&kind| agreement.count(kind, 1))
+            .sum();
+        Ok(Self(Arc::new(Keyed {
+            slots: decryptor(agreement.slot_format())?,
+            scores: agreement
+                .score_formats()
+                .into_iter()
+                .map(decryptor)
+                .collect::<Result<_, _>>()?,
+            bit_layout: if agreement.is_blind() {
+                agreement.layout().paths.bit_layout()
+            } else {
+                Vec::new()
+            },
+            zeros: Pool::new(MOST_ZEROS.min(2 * per_query)),
+            agreement,
+            secret,
+            evaluation_keys,
+        })))
+    }
+}
+
+impl ClientQuery {
+    /// The exact size of the reply that comes next.
+    pub fn expected_bytes(&self) -> usize {
+        self.client.0.agreement.frame(self.awaiting, self.rows).bytes()
+    }
+
+    /// Takes the server's reply, and computes on the current rayon pool.
+    ///
+    /// An error ends the query. It depends on the reply's bytes only, never on their decryption.
+    pub fn step(self, reply: &[u8]) -> Result<ClientStep, Error> {
+        let Self { client, rows, awaiting } = self;
+        let layout = client.0.agreement.layout();
+        let (awaiting, message) = match awaiting {
+            Kind::Comparisons => {
+                let coins = layout.coins(
+                    rows,
+                    &client.0.bit_layout,
+                    &client.open_slots(awaiting, rows, reply)?,
+                );
+                (Kind::Paths, client.send_slots(Kind::Coins, rows, &coins))
+            }
+            Kind::Paths => {
+                let marks = layout.marks(rows, &client.open_slots(awaiting, rows, reply)?);
+                (Kind::Scores, client.send_marks(rows, &marks))
+            }
+            _ => return client.open_scores(rows, reply).map(ClientStep::Done),
+        };
+        Ok(ClientStep::Continue(Self { client, rows, awaiting }, message))
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for ClientQuery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientQuery").field("awaiting", &self.awaiting).finish_non_exhaustive()
+    }
+}

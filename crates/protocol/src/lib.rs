@@ -1,0 +1,97 @@
+//! Private inference over decision forests.
+//!
+//! An owner serves a [`Model`], a [`Client`] scores rows under homomorphic encryption, and neither
+//! learns the other's secret. Both roles are state machines without I/O that turn byte strings into
+//! byte strings, so any transport will do:
+//!
+//! ```
+//! use silentwood::{Client, ClientStep, Model, Options, Server, ServerStep};
+//!
+//! # let file = include_bytes!("../../../fixtures/demo/model.json");
+//! let model = Model::load(file, &Options::default())?;
+//! let server = Server::new(&model)?;
+//! let client = Client::new(server.manifest())?;
+//! let session = server.session(client.evaluation_keys())?;
+//!
+//! let row = vec![1.5; model.schema().features.len()];
+//! let (mut asking, mut message) = client.query(&[row.clone()])?;
+//! let mut answering = Some(session.query(1)?);
+//! let predictions = loop {
+//!     let reply;
+//!     (answering, reply) = match answering.expect("the client is done first").step(&message)? {
+//!         ServerStep::Continue(next, reply) => (Some(next), reply),
+//!         ServerStep::Done(reply) => (None, reply),
+//!     };
+//!     (asking, message) = match asking.step(&reply)? {
+//!         ClientStep::Continue(next, message) => (next, message),
+//!         ClientStep::Done(predictions) => break predictions,
+//!     };
+//! };
+//! assert_eq!(predictions[0].label, model.predict(&row).label);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod agreement;
+mod backend;
+mod bfv;
+mod client;
+mod error;
+mod estimate;
+mod kernel;
+mod key_file;
+mod pool;
+mod server;
+mod wire;
+
+pub use silentwood_core::compiled::CompiledError;
+pub use silentwood_core::import::ImportError;
+pub use silentwood_core::limits;
+pub use silentwood_core::model::{Model, ModelError};
+pub use silentwood_core::options::{Options, OptionsError, Validation};
+pub use silentwood_core::output::{LabelRule, Link, Output, Prediction};
+pub use silentwood_core::plan::{
+    Caps, Comparison, Manifest, ManifestError, MinimumCaps, PlanError,
+};
+pub use silentwood_core::report::{Change, Metric, Report, Size};
+pub use silentwood_core::schema::{Categories, Feature, Precision, Schema, Unseen};
+
+pub use self::client::{Client, ClientQuery, ClientStep};
+pub use self::error::Error;
+pub use self::estimate::{Estimate, estimate};
+pub use self::server::{Server, ServerQuery, ServerStep, Session};
+
+/// For this project's benchmarks and tests. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::backend::{Backend, Cpu, LoadedMap};
+    pub use crate::kernel::{Kernel, Transform};
+    use crate::{Client, ClientStep, Error, Prediction, ServerStep, Session};
+
+    pub mod bfv {
+        pub use crate::bfv::*;
+    }
+
+    /// Runs one query between two roles in one process, and shows `observe` every message.
+    pub fn converse(
+        client: &Client,
+        session: &Session,
+        rows: &[Vec<f64>],
+        mut observe: impl FnMut(&[u8]),
+    ) -> Result<Vec<Prediction>, Error> {
+        let (mut asking, mut message) = client.query(rows)?;
+        let mut answering = Some(session.query(rows.len())?);
+        loop {
+            observe(&message);
+            let reply;
+            (answering, reply) = match answering.ok_or(Error::Unexpected)?.step(&message)? {
+                ServerStep::Continue(next, reply) => (Some(next), reply),
+                ServerStep::Done(reply) => (None, reply),
+            };
+            observe(&reply);
+            (asking, message) = match asking.step(&reply)? {
+                ClientStep::Continue(next, message) => (next, message),
+                ClientStep::Done(predictions) => return Ok(predictions),
+            };
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! What the server computes in each round, from ciphertexts to ciphertexts.
+
+use rayon::prelude::*;
+use silentwood_core::linear::LinearMap;
+use silentwood_core::plan::{Flips, LeafOrder, Part, Plan, cost};
+use silentwood_core::round::parts;
+
+use crate::Error;
+use crate::agreement::Agreement;
+use crate::backend::{Backend, Cpu, LoadedMap};
+use crate::bfv::{Ciphertext, EvaluationKeys};
+
+/// A plan, with its fixed maps loaded for each shard.
+pub struct Circuit {
+    pub agreement: Agreement,
+    plan: Plan,
+    backend: Box<dyn Backend>,
+    select: Vec<Box<dyn LoadedMap>>,
+    route: Vec<Box<dyn LoadedMap>>,
+}
+
+/// The randomness of one query. Its maps are either prepared, or drawn when their round comes.
+pub struct Blinding {
+    comparisons: Option<Vec<FreshMap>>,
+    pub paths: PathBlinding,
+}
+
+/// What is left of a [`Blinding`] after the compare round.
+pub struct PathBlinding {
+    rows: usize,
+    flips: Flips,
+    shuffles: Option<Shuffles>,
+}
+
+type Shuffles = (Vec<FreshMap>, Vec<LeafOrder>);
+
+/// A map that blinds and shuffles one ciphertext, once.
+struct FreshMap(Box<dyn LoadedMap>);
+
+impl Circuit {
+    pub fn new(plan: Plan, agreement: Agreement) -> Result<Self, Error> {
+        let backend = Box::new(Cpu(agreement.ring.clone()));
+        let (layout, parameters) = (agreement.layout(), agreement.parameters());
+        let [select_encoded, route_encoded] = cost::encoded_diagonals(layout, parameters);
+        let load = |map: fn(&Plan, usize) -> LinearMap, primes, encoded| {
+            let shards = (0..layout.shards).into_par_iter();
+            shards
+                .map(|shard| backend.load(map(&plan, shard), primes, encoded))
+                .collect::<Result<_, _>>()
+        };
+        let select = load(Plan::select, parameters.primes, select_encoded)?;
+        let route = load(Plan::route, parameters.path_primes, route_encoded)?;
+        Ok(Self { agreement, plan, backend, select, route })
+    }
+
+    /// Flips the coins, and leaves the maps for later.
+    pub fn draw(&self, rows: usize) -> Blinding {
+        let flips = self.plan.flips(rows, &mut rand::rng());
+        Blinding { comparisons: None, paths: PathBlinding { rows, flips, shuffles: None } }
+    }
+
+    /// Draws and encodes everything for a query of one row.
+    pub fn prepare(&self) -> Result<Blinding, Error> {
+        let mut blinding = self.draw(1);
+        if self.agreement.is_blind() {
+            blinding.comparisons = Some(self.draw_comparisons(&blinding.paths, true)?);
+        }
+        blinding.paths.shuffles = Some(self.draw_shuffles(&blinding.paths, true)?);
+        Ok(blinding)
+    }
+
+    /// The blind comparison: a coin for each place.
+    pub fn compare(
+        &self,
+        query: &[Ciphertext],
+        Blinding { comparisons, paths }: Blinding,
+        keys: &EvaluationKeys,
+    ) -> Result<(Vec<Ciphertext>, PathBlinding), Error> {
+        let draw = || comparisons.map_or_else(|| self.draw_comparisons(&paths, false), Ok);
+        let (selected, maps) = rayon::join(|| self.select(query, keys), draw);
+        Ok((FreshMap::apply_each(maps?, selected?, keys)?, paths))
+    }
+
+    /// The shuffled cost of each leaf, and where each row's leaves went.
+    pub fn paths(
+        &self,
+        bits: &[Ciphertext],
+        mut blinding: PathBlinding,
+        keys: &EvaluationKeys,
+    ) -> Result<(Vec<Ciphertext>, Vec<LeafOrder>), Error> {
+        let shards = bits.par_chunks(self.agreement.layout().paths.route.inputs).enumerate();
+        let route =
+            || flatten(shards.map(|(n, bits)| self.route[n % self.route.len()].apply(bits, keys)));
+        let draw =
+            || blinding.shuffles.take().map_or_else(|| self.draw_shuffles(&blinding, false), Ok);
+        let (routed, shuffles) = rayon::join(route, draw);
+        let (maps, orders) = shuffles?;
+        Ok((FreshMap::apply_each(maps, routed?, keys)?, orders))
+    }
+
+    /// The scores, by limb, row and run of margins.
+    pub fn leaves(&self, marks: &[Ciphertext], orders: Vec<LeafOrder>) -> Vec<Ciphertext> {
+        let (ring, leaves, parameters) =
+            (&self.agreement.ring, &self.agreement.layout().leaves, self.agreement.parameters());
+        let mut replies = Vec::new();
+        for limb in marks.chunks(marks.len() / parameters.limbs).zip(parameters.limb_moduli()) {
+            for row in orders.iter().enumerate() {
+                replies.extend(leaves.replies().map(|margins| (limb, row, margins)));
+            }
+        }
+        let replies = replies.into_par_iter().map(|((marks, modulus), (row, order), margins)| {
+            let values = margins
+                .map(|margin| self.plan.leaf_values(order, margin, modulus, &mut rand::rng()));
+            let weights = leaves.weights(row, &values.collect::<Vec<_>>(), modulus);
+            let lift = |(number, weights): (usize, Vec<u64>)| {
+                (ring.lift(&weights, modulus, parameters.leaf_primes), number)
+            };
+            let lifted: Vec<_> = weights.into_par_iter().map(lift).collect();
+            ring.multiply_accumulate(
+                &lifted
+                    .iter()
+                    .map(|(weights, number)| (weights, &marks[*number]))
+                    .collect::<Vec<_>>(),
+            )
+        });
+        replies.collect()
+    }
+
+    /// The fixed map of the compare round, by bundle of rows and then by shard.
+    pub(super) fn select(
+        &self,
+        query: &[Ciphertext],
+        keys: &EvaluationKeys,
+    ) -> Result<Vec<Ciphertext>, Error> {
+        let bundles = query.par_chunks(self.agreement.layout().compare.select.inputs);
+        flatten(
+            bundles
+                .flat_map(|bundle| self.select.par_iter().map(move |map| map.apply(bundle, keys))),
+        )
+    }
+
+    fn draw_comparisons(
+        &self,
+        blinding: &PathBlinding,
+        encode: bool,
+    ) -> Result<Vec<FreshMap>, Error> {
+        let layout = self.agreement.layout();
+        let draw = |part| {
+            self.load(self.plan.blind_comparisons(part, &blinding.flips, &mut rand::rng()), encode)
+        };
+        parts(&layout.compare.select, layout.shards, blinding.rows).par_iter().map(draw).collect()
+    }
+
+    fn draw_shuffles(&self, blinding: &PathBlinding, encode: bool) -> Result<Shuffles, Error> {
+        let layout = self.agreement.layout();
+        let parts = parts(&layout.paths.route, layout.shards, blinding.rows);
+        let draw = |part: &Part| {
+            let (map, shares) = self.plan.blind_paths(part, &blinding.flips, &mut rand::rng());
+            Ok((self.load(map, encode)?, shares))
+        };
+        let (maps, shares) = parts.par_iter().map(draw).collect::<Result<_, Error>>()?;
+        Ok((maps, LeafOrder::gather(blinding.rows, &parts, shares)))
+    }
+
+    fn load(&self, map: LinearMap, encode: bool) -> Result<FreshMap, Error> {
+        let encoded = if encode { map.shape().diagonals() } else { 0 };
+        self.backend.load(map, self.agreement.parameters().path_primes, encoded).map(FreshMap)
+    }
+}
+
+impl FreshMap {
+    fn apply_each(
+        maps: Vec<Self>,
+        inputs: Vec<Ciphertext>,
+        keys: &EvaluationKeys,
+    ) -> Result<Vec<Ciphertext>, Error> {
+        flatten(maps.into_par_iter().zip_eq(inputs).map(|(map, input)| map.0.apply(&[input], keys)))
+    }
+}
+
+fn flatten(
+    outputs: impl ParallelIterator<Item = Result<Vec<Ciphertext>, Error>>,
+) -> Result<Vec<Ciphertext>, Error> {
+    Ok(outputs.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+}

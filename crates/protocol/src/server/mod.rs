@@ -1,0 +1,207 @@
+//! The server's side of a query, without I/O.
+
+mod circuit;
+mod range_cover;
+mod states;
+
+use std::fmt;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use silentwood_core::model::Model;
+use silentwood_core::plan::Manifest;
+
+use self::circuit::{Blinding, Circuit};
+pub use self::states::{ServerQuery, ServerStep};
+use crate::Error;
+use crate::agreement::Agreement;
+use crate::bfv::{Ciphertext, EvaluationKeys, Flood, Hidden, ReplyFormat};
+use crate::kernel::Kernel;
+use crate::pool::Pool;
+use crate::wire::Kind;
+
+/// Pools hold what this many queries of one row use, within the bounds below.
+const PREPARED_QUERIES: usize = 2;
+const MOST_PREPARED_BYTES: usize = 256 << 20;
+const MOST_FLOODS: usize = 16;
+
+/// A model, ready to answer any number of clients. Clones share it.
+///
+/// The [crate's documentation](crate) has a whole query.
+#[derive(Clone)]
+pub struct Server(Arc<Served>);
+
+struct Served {
+    circuit: Circuit,
+    blindings: Pool<Blinding>,
+}
+
+/// A model with one client's evaluation keys. Clones share them.
+#[derive(Clone)]
+pub struct Session(Arc<Keyed>);
+
+struct Keyed {
+    server: Server,
+    keys: EvaluationKeys,
+    /// For replies of slots, then for each limb of the scores.
+    floods: Vec<(ReplyFormat, Pool<Flood>)>,
+}
+
+impl Server {
+    /// Encodes the model's fixed maps, on the current rayon pool.
+    pub fn new(model: &Model) -> Result<Self, Error> {
+        Self::with_kernel(model, Kernel::chosen()?)
+    }
+
+    #[doc(hidden)]
+    pub fn with_kernel(model: &Model, kernel: Kernel) -> Result<Self, Error> {
+        let agreement = Agreement::new(model.manifest(), kernel)?;
+        let blindings = Pool::new(prepared_blindings(model.manifest()).0);
+        Ok(Self(Arc::new(Served {
+            circuit: Circuit::new(model.plan().clone(), agreement)?,
+            blindings,
+        })))
+    }
+
+    /// What clients need to make keys and queries.
+    pub fn manifest(&self) -> &Manifest {
+        &self.agreement().manifest
+    }
+
+    /// The exact size of a client's evaluation keys.
+    pub fn key_bytes(&self) -> usize {
+        self.agreement().frame(Kind::Keys, 0).bytes()
+    }
+
+    /// Checks and loads a client's [evaluation keys](crate::Client::evaluation_keys).
+    pub fn session(&self, evaluation_keys: &[u8]) -> Result<Session, Error> {
+        let agreement = self.agreement();
+        let keys = agreement
+            .keys
+            .read(&agreement.ring, &agreement.frame(Kind::Keys, 0).read(evaluation_keys)?)?;
+        let floods = flood_pools(agreement)
+            .map(|(format, capacity)| (format, Pool::new(capacity)))
+            .collect();
+        Ok(Session(Arc::new(Keyed { server: self.clone(), keys, floods })))
+    }
+
+    #[doc(hidden)]
+    pub fn ring(&self) -> &crate::bfv::Ring {
+        &self.agreement().ring
+    }
+
+    fn agreement(&self) -> &Agreement {
+        &self.0.circuit.agreement
+    }
+}
+
+impl Session {
+    /// Starts a query of `rows` rows, which then waits for the client's first message.
+    pub fn query(&self, rows: usize) -> Result<ServerQuery, Error> {
+        self.agreement().check_rows(rows)?;
+        Ok(ServerQuery::new(self.clone(), rows))
+    }
+
+    /// Does some milliseconds of work that a later query would otherwise wait for. Call it while
+    /// idle, until it returns `false`.
+    pub fn prepare(&self) -> bool {
+        let Served { circuit, blindings } = &*self.0.server.0;
+        blindings.top_up(|| circuit.prepare().ok())
+            || self.0.floods.iter().any(|(format, pool)| pool.top_up(|| Some(self.flood(*format))))
+    }
+
+    /// The most memory that this session holds, queries in progress aside.
+    pub fn memory_bytes(&self) -> usize {
+        session_bytes(self.agreement())
+    }
+
+    fn circuit(&self) -> &Circuit {
+        &self.0.server.0.circuit
+    }
+
+    fn agreement(&self) -> &Agreement {
+        self.0.server.agreement()
+    }
+
+    /// The server's randomness for a query: prepared if there is any, and never used before.
+    fn blinding(&self, rows: usize) -> Blinding {
+        let prepared = if rows == 1 { self.0.server.0.blindings.take() } else { None };
+        prepared.unwrap_or_else(|| self.circuit().draw(rows))
+    }
+
+    fn receive(&self, kind: Kind, rows: usize, message: &[u8]) -> Result<Vec<Ciphertext>, Error> {
+        let agreement = self.agreement();
+        let ciphertexts = agreement.frame(kind, rows).read(message)?;
+        ciphertexts
+            .into_par_iter()
+            .map(|bytes| agreement.ring.read(bytes, agreement.primes(kind)))
+            .collect()
+    }
+
+    /// Every reply passes through here.
+    fn hide(
+        &self,
+        kind: Kind,
+        results: Vec<Ciphertext>,
+    ) -> impl IndexedParallelIterator<Item = Hidden> {
+        let pools = if kind == Kind::Scores { &self.0.floods[1..] } else { &self.0.floods[..1] };
+        let per_pool = results.len() / pools.len();
+        results.into_par_iter().enumerate().map(move |(number, result)| {
+            let (format, pool) = &pools[number / per_pool];
+            pool.take().unwrap_or_else(|| self.flood(*format)).hide(&self.agreement().ring, result)
+        })
+    }
+
+    fn reply(&self, kind: Kind, rows: usize, results: Vec<Ciphertext>) -> Vec<u8> {
+        let agreement = self.agreement();
+        let ciphertexts: Vec<_> =
+            self.hide(kind, results).map(|hidden| hidden.to_bytes(&agreement.ring)).collect();
+        agreement.frame(kind, rows).write(&ciphertexts)
+    }
+
+    fn flood(&self, format: ReplyFormat) -> Flood {
+        Flood::new(&self.agreement().ring, &self.0.keys, format, &mut rand::rng())
+    }
+}
+
+/// How many blindings a server prepares, and the memory that each takes.
+pub(crate) fn prepared_blindings(manifest: &Manifest) -> (usize, usize) {
+    let (layout, parameters) = (manifest.layout(), manifest.parameters());
+    let diagonals = layout.compare.select.outputs * layout.compare.groups.height
+        + layout.paths.route.outputs * layout.paths.groups.height;
+    let bytes =
+        layout.shards * diagonals * parameters.path_primes * parameters.degree * size_of::<u64>();
+    (PREPARED_QUERIES.min(MOST_PREPARED_BYTES / bytes), bytes)
+}
+
+pub(crate) fn session_bytes(agreement: &Agreement) -> usize {
+    let floods = flood_pools(agreement)
+        .map(|(format, count)| count * Flood::memory_bytes(&agreement.ring, format));
+    agreement.keys.memory_bytes(&agreement.ring) + floods.sum::<usize>()
+}
+
+fn flood_pools(agreement: &Agreement) -> impl Iterator<Item = (ReplyFormat, usize)> {
+    let slots = (
+        agreement.slot_format(),
+        agreement.count(Kind::Comparisons, 1) + agreement.count(Kind::Paths, 1),
+    );
+    let scores = agreement
+        .score_formats()
+        .into_iter()
+        .map(|format| (format, agreement.layout().leaves.replies().len()));
+    std::iter::once(slots)
+        .chain(scores)
+        .map(|(format, count)| (format, MOST_FLOODS.min(PREPARED_QUERIES * count)))
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("caps", self.manifest().caps()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("server", &self.0.server).finish_non_exhaustive()
+    }
+}

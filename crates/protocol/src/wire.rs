@@ -1,0 +1,95 @@
+//! The messages of a query: a version, a kind, and ciphertexts whose number and sizes are known.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
+
+use crate::Error;
+
+const VERSION: u16 = 1;
+/// More than the largest query that a manifest may ask for.
+const LIMIT: usize = 1 << 30;
+/// The version, the kind, the rows and the number of ciphertexts.
+const HEADER_BYTES: usize = 2 + 4 + 4 + 8;
+/// The length before each ciphertext.
+const PREFIX_BYTES: usize = 8;
+
+/// The messages, in the order that they are sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    Keys,
+    Query,
+    Comparisons,
+    Coins,
+    Paths,
+    Marks,
+    Scores,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Message<'a> {
+    version: u16,
+    kind: Kind,
+    rows: u32,
+    #[serde(borrow)]
+    ciphertexts: Vec<&'a Bytes>,
+}
+
+/// All that is public about one message.
+pub struct Frame {
+    pub kind: Kind,
+    pub rows: usize,
+    /// The size of each ciphertext.
+    pub lengths: Vec<usize>,
+}
+
+impl Frame {
+    /// The exact size of the message.
+    pub fn bytes(&self) -> usize {
+        HEADER_BYTES + self.lengths.iter().map(|length| PREFIX_BYTES + length).sum::<usize>()
+    }
+
+    pub fn write(&self, ciphertexts: &[Vec<u8>]) -> Vec<u8> {
+        assert!(
+            ciphertexts.iter().map(Vec::len).eq(self.lengths.iter().copied()),
+            "sizes follow from the manifest"
+        );
+        let ciphertexts = ciphertexts.iter().map(|bytes| Bytes::new(bytes)).collect();
+        let message =
+            Message { version: VERSION, kind: self.kind, rows: self.rows as u32, ciphertexts };
+        let mut bytes = Vec::with_capacity(self.bytes());
+        bincode::serde::encode_into_std_write(message, &mut bytes, format())
+            .expect("a vector takes any bytes");
+        bytes
+    }
+
+    /// The ciphertexts of a message from anyone, each of its expected size.
+    pub fn read<'a>(&self, bytes: &'a [u8]) -> Result<Vec<&'a [u8]>, Error> {
+        // The start is read first, for the most helpful error.
+        if let Some(found) = decode::<u16>(bytes).filter(|&version| version != VERSION) {
+            return Err(Error::Version { found });
+        }
+        if decode::<(u16, Kind, u32)>(bytes)
+            .is_some_and(|start| start != (VERSION, self.kind, self.rows as u32))
+        {
+            return Err(Error::Unexpected);
+        }
+        if bytes.len() != self.bytes() {
+            return Err(Error::Length { expected: self.bytes(), found: bytes.len() });
+        }
+        let ciphertexts: Option<Vec<&[u8]>> = decode::<Message>(bytes)
+            .map(|message| message.ciphertexts.into_iter().map(|bytes| &**bytes).collect());
+        ciphertexts
+            .filter(|found| found.iter().map(|bytes| bytes.len()).eq(self.lengths.iter().copied()))
+            .ok_or(Error::Malformed { fault: "its ciphertexts do not have their sizes" })
+    }
+}
+
+/// Fixed-width integers, so that sizes do not depend on values.
+pub fn format() -> impl bincode::config::Config {
+    bincode::config::standard().with_fixed_int_encoding().with_limit::<LIMIT>()
+}
+
+/// A value from the start of `bytes`.
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
+    bincode::serde::borrow_decode_from_slice(bytes, format()).ok().map(|(value, _)| value)
+}
