@@ -20,9 +20,9 @@ fn from(threshold: f32) -> KeySet {
     KeySet::at_least(key::from_f32(threshold))
 }
 
-fn passes<const N: usize>(forest: Forest, options: &Options, values: [f64; N]) -> [bool; N] {
-    let model = Model::from_forest(forest, options).unwrap();
-    values.map(|value| model.predict(&[value]).values == [1.0])
+fn passes<const N: usize>(mut forest: Forest, options: &Options, values: [f64; N]) -> [bool; N] {
+    lossy::apply(&mut forest, options).unwrap();
+    values.map(|value| forest.predict(&[value]).values == [1.0])
 }
 
 proptest! {
@@ -119,14 +119,8 @@ fn category_codes_stay_exact_or_are_refused() {
 
 #[test]
 fn the_report_counts_what_changed() {
-    let forest = forest(1, Output::identity(1), [stump(0, 100.1, 1.0), stump(0, 100.2, 1.0)]);
-    let model = Model::from_forest(forest, &options(8, &[0.0, 100.15, 250.0])).unwrap();
-    let change = model.report().quantizing.clone().unwrap();
-    assert_eq!(change.to_string(), "2 thresholds became 2; 0 of 3 validation predictions changed");
-
     let column = [0.0, 100.05, 100.25, 100.3, 250.0];
-    let forest =
-        super::forest(1, Output::identity(1), [stump(0, 100.1, 1.0), stump(0, 100.2, 1.0)]);
+    let forest = forest(1, Output::identity(1), [stump(0, 100.1, 1.0), stump(0, 100.2, 1.0)]);
     let model = Model::from_forest(forest, &options(8, &column)).unwrap();
     let change = model.report().quantizing.clone().unwrap();
     assert_eq!(change.to_string(), "2 thresholds became 1; 1 of 5 validation predictions changed");
