@@ -39,6 +39,8 @@ mod error;
 mod estimate;
 mod kernel;
 mod key_file;
+#[cfg(feature = "net")]
+pub mod net;
 mod pool;
 mod server;
 mod wire;

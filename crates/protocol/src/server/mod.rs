@@ -90,6 +90,12 @@ impl Server {
         &self.agreement().ring
     }
 
+    /// What [`Session::memory_bytes`] will be, so that room can be found before keys arrive.
+    #[cfg(feature = "net")]
+    pub(crate) fn session_bytes(&self) -> usize {
+        session_bytes(self.agreement())
+    }
+
     fn agreement(&self) -> &Agreement {
         &self.0.circuit.agreement
     }

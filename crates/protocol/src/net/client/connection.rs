@@ -1,0 +1,138 @@
+//! The client's half of the conversation on one connection.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Remote;
+use crate::net::compute::Compute;
+use crate::net::link::{Frame, Link, MANIFEST_LIMIT, OUT_OF_PLACE, within};
+use crate::net::message::{Request, Response, Sha256Digest};
+use crate::net::{Error, ModelId};
+use crate::{Client, ClientStep, Manifest, Prediction};
+
+/// No server may keep a client waiting longer for one answer, however often it says `Working`.
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+
+pub(super) struct Connection {
+    link: Link,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Offer {
+    pub model: ModelId,
+    manifest: Vec<u8>,
+}
+
+impl Offer {
+    pub async fn manifest(&self) -> Result<Manifest, Error> {
+        let bytes = self.manifest.clone();
+        Ok(Compute::default().run(move || Ok(Manifest::from_bytes(&bytes))).await??)
+    }
+}
+
+impl Connection {
+    pub async fn greet(mut link: Link) -> Result<Self, Error> {
+        link.greet().await?;
+        Ok(Self { link })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.link.bytes()
+    }
+
+    pub async fn list(mut self, remote: &Remote) -> Result<Vec<ModelId>, Error> {
+        self.link.send(&Request::List { token: remote.token.clone().map(|token| token.0) }).await?;
+        match self.receive(None).await? {
+            Frame::Message(Response::Models(models)) => Ok(models),
+            _ => Err(OUT_OF_PLACE),
+        }
+    }
+
+    pub async fn open(mut self, remote: &Remote) -> Result<(Self, Offer), Error> {
+        let request = Request::Open {
+            token: remote.token.clone().map(|token| token.0),
+            model: remote.model.clone(),
+            version: remote.version.clone(),
+        };
+        self.link.send(&request).await?;
+        let Frame::Message(Response::Offer(model)) = self.receive(None).await? else {
+            return Err(OUT_OF_PLACE);
+        };
+        if remote.model.as_ref().is_some_and(|name| name != model.name())
+            || remote.version.as_ref().is_some_and(|version| version != model.version())
+        {
+            return Err(Error::Damaged("an offer of another model than was asked for"));
+        }
+        let manifest = self.receive_data(1..=MANIFEST_LIMIT).await?;
+        Ok((self, Offer { model, manifest }))
+    }
+
+    /// Whether the server has these keys already. If so, the connection is ready for queries.
+    pub async fn use_cached_keys(&mut self, digest: Sha256Digest) -> Result<bool, Error> {
+        self.link.send(&Request::CachedKeys { digest }).await?;
+        match self.receive(None).await? {
+            Frame::Message(Response::Ready) => Ok(true),
+            Frame::Message(Response::UnknownKeys) => Ok(false),
+            _ => Err(OUT_OF_PLACE),
+        }
+    }
+
+    pub async fn upload_keys(&mut self, keys: &[u8]) -> Result<(), Error> {
+        self.link.send(&Request::Keys).await?;
+        self.link.send_data(keys).await?;
+        match self.receive(None).await? {
+            Frame::Message(Response::Ready) => Ok(()),
+            _ => Err(OUT_OF_PLACE),
+        }
+    }
+
+    /// Runs one query, with fresh randomness. Messages pass through here unread, so nothing that
+    /// is decrypted can steer what is sent.
+    pub async fn query(
+        &mut self,
+        client: &Client,
+        compute: &Compute,
+        rows: Arc<[Vec<f64>]>,
+    ) -> Result<Vec<Prediction>, Error> {
+        let request = Request::Query { rows: rows.len() as u32 };
+        let (encryptor, preparer) = (client.clone(), client.clone());
+        let prepare = move || preparer.prepare();
+        let (mut query, mut message) = compute.run(move || encryptor.query(&rows)).await?;
+        self.link.send(&request).await?;
+        loop {
+            self.link.send_data(&message).await?;
+            drop(message);
+            let size = query.expected_bytes();
+            let reply = compute.meanwhile(self.receive_data(size..=size), prepare.clone()).await?;
+            match compute.run(move || query.step(&reply)).await? {
+                ClientStep::Continue(next, answer) => (query, message) = (next, answer),
+                ClientStep::Done(predictions) => return Ok(predictions),
+            }
+        }
+    }
+
+    async fn receive_data(&mut self, size: RangeInclusive<usize>) -> Result<Vec<u8>, Error> {
+        match self.receive(Some(size)).await? {
+            Frame::Data(data) => Ok(data),
+            Frame::Message(_) => Err(OUT_OF_PLACE),
+        }
+    }
+
+    /// Skips heartbeats, and turns a refusal into an error.
+    async fn receive(
+        &mut self,
+        data_bytes: Option<RangeInclusive<usize>>,
+    ) -> Result<Frame<Response>, Error> {
+        let answer = async {
+            loop {
+                match self.link.receive(data_bytes.clone()).await? {
+                    Frame::Message(Response::Working) => {}
+                    Frame::Message(Response::Refused(refusal)) => return Err(refusal.into()),
+                    frame => return Ok(frame),
+                }
+            }
+        };
+        within(LONGEST_WAIT, answer).await
+    }
+}

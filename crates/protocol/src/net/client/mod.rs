@@ -1,0 +1,11 @@
+//! The client. A connection carries one query at a time; a scorer pipelines over several.
+
+mod connection;
+mod pipeline;
+mod remote;
+mod retry;
+mod scorer;
+
+pub use pipeline::{Predictions, Rows};
+pub use remote::Remote;
+pub use scorer::{Scorer, Traffic};

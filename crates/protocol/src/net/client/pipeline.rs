@@ -1,0 +1,148 @@
+//! Gathers rows into batches, keeps several queries under way, and restores the order.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout_at};
+
+use super::Scorer;
+use crate::Prediction;
+use crate::net::Error;
+
+/// How long a batch that is not full waits for more rows.
+const GATHER: Duration = Duration::from_millis(5);
+
+/// The input of [`Scorer::stream`]. Dropping it ends the stream.
+pub struct Rows<T>(mpsc::Sender<(T, Vec<f64>)>);
+
+impl<T> Rows<T> {
+    /// Queues a row, waiting for room. False if the stream has stopped; [`Predictions`] says why.
+    pub async fn send(&self, tag: T, row: Vec<f64>) -> bool {
+        self.0.send((tag, row)).await.is_ok()
+    }
+
+    /// [`send`](Self::send) for a thread outside the runtime.
+    pub fn blocking_send(&self, tag: T, row: Vec<f64>) -> bool {
+        self.0.blocking_send((tag, row)).is_ok()
+    }
+}
+
+/// The output of [`Scorer::stream`]. Dropping it abandons the queries under way.
+pub struct Predictions<T>(mpsc::Receiver<Output<T>>);
+
+type Output<T> = Result<(T, Prediction), Error>;
+
+impl<T> Predictions<T> {
+    /// The next row's tag and prediction, or `None` after the last. An error comes after the
+    /// predictions of all earlier batches, and ends the stream.
+    pub async fn next(&mut self) -> Result<Option<(T, Prediction)>, Error> {
+        self.0.recv().await.transpose()
+    }
+
+    /// [`next`](Self::next) for a thread outside the runtime.
+    pub fn blocking_next(&mut self) -> Result<Option<(T, Prediction)>, Error> {
+        self.0.blocking_recv().transpose()
+    }
+}
+
+pub(super) fn start<T: Send + 'static>(
+    scorer: Scorer,
+    batch: usize,
+    lanes: usize,
+) -> (Rows<T>, Predictions<T>) {
+    let (rows, input) = mpsc::channel(batch);
+    let (output, predictions) = mpsc::channel(batch * lanes);
+    let batches = Batches { input, size: batch, gathered: Vec::new() };
+    tokio::spawn(async move {
+        tokio::select! {
+            () = output.closed() => {}
+            outcome = drive(scorer, batches, lanes, &output) => if let Err(error) = outcome {
+                let _ = output.send(Err(error)).await;
+            }
+        }
+    });
+    (Rows(rows), Predictions(predictions))
+}
+
+async fn drive<T>(
+    scorer: Scorer,
+    mut batches: Batches<T>,
+    lanes: usize,
+    output: &mpsc::Sender<Output<T>>,
+) -> Result<(), Error> {
+    let mut window = VecDeque::new();
+    let mut more_input = true;
+    loop {
+        tokio::select! {
+            batch = batches.next(), if more_input && window.len() < lanes => match batch {
+                Some((tags, rows)) => {
+                    let task = tokio::spawn(scorer.clone().query(rows.into()));
+                    window.push_back(Query { tags, task });
+                }
+                None => more_input = false,
+            },
+            Some(answered) = oldest(&mut window) => {
+                for row in answered? {
+                    let _ = output.send(Ok(row)).await;
+                }
+            }
+            else => return Ok(()),
+        }
+    }
+}
+
+/// Waits for the oldest query, if there is one, and only then removes it.
+async fn oldest<T>(window: &mut VecDeque<Query<T>>) -> Option<Result<Vec<(T, Prediction)>, Error>> {
+    let outcome = (&mut window.front_mut()?.task).await.unwrap_or(Err(Error::Panicked));
+    let mut query = window.pop_front()?;
+    Some(outcome.map(|predictions| query.tags.drain(..).zip(predictions).collect()))
+}
+
+/// Each query is a task, so that it goes on while the consumer is slow.
+struct Query<T> {
+    tags: Vec<T>,
+    task: JoinHandle<Result<Vec<Prediction>, Error>>,
+}
+
+impl<T> Drop for Query<T> {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+struct Batches<T> {
+    input: mpsc::Receiver<(T, Vec<f64>)>,
+    size: usize,
+    /// Kept here, so that cancelling `next` loses no row.
+    gathered: Vec<(T, Vec<f64>)>,
+}
+
+impl<T> Batches<T> {
+    async fn next(&mut self) -> Option<(Vec<T>, Vec<Vec<f64>>)> {
+        if self.gathered.is_empty() {
+            self.gathered.push(self.input.recv().await?);
+        }
+        let deadline = Instant::now() + GATHER;
+        while self.gathered.len() < self.size
+            && let Ok(Some(row)) = timeout_at(deadline, self.input.recv()).await
+        {
+            self.gathered.push(row);
+        }
+        Some(self.gathered.drain(..).unzip())
+    }
+}
+
+impl<T> fmt::Debug for Rows<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rows").finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for Predictions<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Predictions").finish_non_exhaustive()
+    }
+}

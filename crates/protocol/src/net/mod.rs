@@ -1,0 +1,56 @@
+//! A client and a server on tokio, above the state machines.
+//!
+//! The owner lists models and clients in a [`Catalog`] and hands it to a [`Service`]. A client
+//! describes the way there with a [`Remote`] and connects, which gives a [`Scorer`]. Both work over
+//! TCP, with or without TLS, and over any `AsyncRead + AsyncWrite`. All computation runs on the
+//! global rayon pool.
+//!
+//! ```
+//! use silentwood::net::{Catalog, Grant, Limits, ModelId, Remote, Service};
+//! use silentwood::{Model, Options, Server};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let file = std::fs::read("../../fixtures/xgb_binary/model.json")?;
+//! let (near, far) = tokio::io::duplex(1 << 16);
+//!
+//! // The owner.
+//! let model = Model::load(&file, &Options::default())?;
+//! let catalog = Catalog::new()
+//!     .model(ModelId::new("loans", "1")?, Server::new(&model)?)?
+//!     .admit(Grant::anyone())?;
+//! let service = Service::new(catalog, Limits::default());
+//! tokio::spawn(async move { service.serve(far).await });
+//!
+//! // The client.
+//! let scorer = Remote::over(near).connect().await?;
+//! let row = vec![60.0, -32.29, f64::NAN, 3.0];
+//! let predictions = scorer.predict(&[row.clone()]).await?;
+//! assert_eq!(predictions[0].label, model.predict(&row).label);
+//! # Ok(())
+//! # }
+//! ```
+
+mod client;
+mod compute;
+mod error;
+mod link;
+mod message;
+mod server;
+mod tls;
+mod token;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use client::{Predictions, Remote, Rows, Scorer, Traffic};
+pub use error::Error;
+pub use message::{ModelId, Refusal};
+pub use server::{Catalog, Grant, Limits, Listener, Service, Transport};
+pub use tls::{ClientTls, ServerTls};
+pub use token::Token;
+
+/// No lock here guards an invariant that a panic could break, so one failed connection need not
+/// fail all later ones.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,255 @@
+//! The models that a service offers, and who may use them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
+
+use crate::Server;
+use crate::net::link::MANIFEST_LIMIT;
+use crate::net::message::{Name, Sha256Digest};
+use crate::net::{Error, ModelId, Refusal, Token, tls};
+
+/// The list of models must fit one message.
+const MOST_MODELS: usize = 200;
+const ANONYMOUS: &str = "anonymous";
+
+/// Models, and the clients that may use them. A new catalog admits nobody.
+///
+/// ```no_run
+/// use silentwood::net::{Catalog, Grant, ModelId, Token};
+///
+/// # fn example(loans: silentwood::Server, token: Token) -> Result<(), silentwood::net::Error> {
+/// let catalog = Catalog::new()
+///     .model(ModelId::new("loans", "2025-03")?, loans)?
+///     .admit(Grant::client("acme")?.token(&token).models(["loans"]).rows_per_hour(5000))?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Default)]
+pub struct Catalog {
+    models: BTreeMap<String, Arc<Hosted>>,
+    /// Replaced versions and when they were replaced. One lives on while a connection uses it.
+    replaced: Vec<(Weak<Hosted>, Instant)>,
+    clients: HashMap<Credential, Arc<Grant>>,
+    anyone: Option<Arc<Grant>>,
+}
+
+pub(super) struct Hosted {
+    pub id: ModelId,
+    pub server: Server,
+    pub manifest: Vec<u8>,
+}
+
+/// Admits one client, or everybody, to all models or to some.
+#[derive(Clone)]
+pub struct Grant {
+    name: Option<String>,
+    credentials: Vec<Credential>,
+    models: Option<Vec<String>>,
+    pub(super) rows_per_hour: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Credential {
+    Token(Sha256Digest),
+    Certificate(Sha256Digest),
+}
+
+impl Credential {
+    pub fn certificate(der: &[u8]) -> Self {
+        Self::Certificate(Sha256::digest(der).into())
+    }
+}
+
+impl Grant {
+    /// Admits clients that show no credential. They are counted together, as `anonymous`.
+    pub fn anyone() -> Self {
+        Self { name: None, credentials: Vec::new(), models: None, rows_per_hour: None }
+    }
+
+    /// Admits a client by any of the credentials added next. `name` appears in logs and metrics.
+    pub fn client(name: &str) -> Result<Self, Error> {
+        if name == ANONYMOUS {
+            let reason = "the name anonymous is kept for clients without a credential";
+            return Err(Error::InvalidCatalog(format!("{reason}; choose another")));
+        }
+        Ok(Self { name: Some(Name::try_from(name.to_owned())?.0), ..Self::anyone() })
+    }
+
+    /// Adds a token.
+    pub fn token(mut self, token: &Token) -> Self {
+        self.credentials.push(Credential::Token(token.0.digest()));
+        self
+    }
+
+    /// Adds the first certificate in `pem`. It must also come from an authority that the
+    /// [`ServerTls`](crate::net::ServerTls) names.
+    pub fn certificate(mut self, pem: &[u8]) -> Result<Self, Error> {
+        let chain = tls::certificates("the client's certificate", pem)?;
+        self.credentials.push(Credential::certificate(&chain[0]));
+        Ok(self)
+    }
+
+    /// Narrows the grant to these models.
+    pub fn models(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { models: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Sets the quota, in place of [`Limits::rows_per_hour`](super::Limits::rows_per_hour).
+    pub fn rows_per_hour(self, rows: u64) -> Self {
+        Self { rows_per_hour: Some(rows), ..self }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(ANONYMOUS)
+    }
+
+    pub(super) fn is_anonymous(&self) -> bool {
+        self.name.is_none()
+    }
+
+    fn covers(&self, model: &str) -> bool {
+        self.models.as_ref().is_none_or(|names| names.iter().any(|name| name == model))
+    }
+}
+
+impl Catalog {
+    /// No models and no clients.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a model.
+    pub fn model(mut self, id: ModelId, server: Server) -> Result<Self, Error> {
+        let (name, manifest) = (id.name().to_owned(), server.manifest().to_bytes());
+        let problem = if self.models.contains_key(&name) {
+            format!("two models are named {name}; rename one")
+        } else if self.models.len() == MOST_MODELS {
+            format!("one service holds at most {MOST_MODELS} models; start another for {name}")
+        } else if manifest.len() > MANIFEST_LIMIT {
+            format!("the manifest of {name} is too large to send; shorten its names and categories")
+        } else {
+            self.models.insert(name, Arc::new(Hosted { id, server, manifest }));
+            return Ok(self);
+        };
+        Err(Error::InvalidCatalog(problem))
+    }
+
+    /// Adds a grant. The models that it names must have been added before.
+    pub fn admit(mut self, grant: Grant) -> Result<Self, Error> {
+        let grant = Arc::new(grant);
+        let invalid =
+            |problem| Err(Error::InvalidCatalog(format!("client {}: {problem}", grant.name())));
+        let mut named = grant.models.iter().flatten();
+        if let Some(unknown) = named.find(|name| !self.models.contains_key(*name)) {
+            return invalid(format!("there is no model {unknown:?}; check its name"));
+        }
+        if self.clients.values().chain(&self.anyone).any(|other| other.name == grant.name) {
+            return invalid("it is listed twice; merge the entries".to_owned());
+        }
+        match (grant.is_anonymous(), grant.credentials.is_empty()) {
+            (true, true) => self.anyone = Some(grant.clone()),
+            (true, false) => return invalid("it has a credential; give it a name".to_owned()),
+            (false, true) => return invalid("it has no token or certificate; add one".to_owned()),
+            (false, false) => {}
+        }
+        for &credential in &grant.credentials {
+            if let Some(other) = self.clients.insert(credential, grant.clone()) {
+                let other = other.name();
+                return invalid(format!("{other} has the same credential; give each its own"));
+            }
+        }
+        Ok(self)
+    }
+
+    /// Takes over from `old`: versions that stay keep their cached keys, and the others are noted.
+    pub(super) fn succeed(mut self, old: &Self) -> Result<Self, Error> {
+        self.replaced = old.replaced.clone();
+        self.replaced.retain(|(hosted, _)| hosted.strong_count() > 0);
+        for (name, before) in &old.models {
+            match self.models.get_mut(name) {
+                Some(after) if after.id != before.id => {
+                    self.replaced.push((Arc::downgrade(before), Instant::now()));
+                }
+                Some(after) if after.manifest != before.manifest => {
+                    let problem = format!("{} has changed; give it a new version", after.id);
+                    return Err(Error::InvalidCatalog(problem));
+                }
+                Some(after) => *after = before.clone(),
+                None => {}
+            }
+        }
+        Ok(self)
+    }
+
+    pub(super) fn ids(&self) -> impl Iterator<Item = &ModelId> {
+        self.models.values().map(|hosted| &hosted.id)
+    }
+
+    /// A service that knows no clients ignores credentials. Any other refuses an unknown one.
+    pub(super) fn identify(&self, credential: Option<Credential>) -> Result<Arc<Grant>, Refusal> {
+        let (grant, refusal) = match credential {
+            None => (None, Refusal::CredentialRequired),
+            Some(token @ Credential::Token(_)) => (self.clients.get(&token), Refusal::UnknownToken),
+            Some(certificate) => (self.clients.get(&certificate), Refusal::UnknownCertificate),
+        };
+        let anyone =
+            self.anyone.as_ref().filter(|_| credential.is_none() || self.clients.is_empty());
+        grant.or(anyone).cloned().ok_or(refusal)
+    }
+
+    pub(super) fn available(&self, grant: &Grant) -> Vec<ModelId> {
+        self.open_to(grant).map(|hosted| hosted.id.clone()).collect()
+    }
+
+    /// A model that the client may not use looks like one that does not exist.
+    pub(super) fn find(
+        &self,
+        grant: &Grant,
+        name: Option<&str>,
+        version: Option<&str>,
+        old_version_timeout: Duration,
+    ) -> Result<Arc<Hosted>, Refusal> {
+        let mut matching =
+            self.open_to(grant).filter(|hosted| name.is_none_or(|name| name == hosted.id.name()));
+        let current = match (matching.next(), matching.next()) {
+            (Some(only), None) => only,
+            (None, _) => return Err(Refusal::UnknownModel { available: self.available(grant) }),
+            _ => return Err(Refusal::SeveralModels { available: self.available(grant) }),
+        };
+        let Some(version) = version.filter(|&version| version != current.id.version()) else {
+            return Ok(current.clone());
+        };
+        let recent = self.replaced.iter().filter(|(_, when)| when.elapsed() < old_version_timeout);
+        recent
+            .filter_map(|(hosted, _)| hosted.upgrade())
+            .find(|old| old.id.name() == current.id.name() && old.id.version() == version)
+            .ok_or_else(|| Refusal::UnknownVersion { current: current.id.clone() })
+    }
+
+    fn open_to(&self, grant: &Grant) -> impl Iterator<Item = &Arc<Hosted>> {
+        let public = |name| self.anyone.as_ref().is_some_and(|anyone| anyone.covers(name));
+        self.models
+            .values()
+            .filter(move |model| grant.covers(model.id.name()) || public(model.id.name()))
+    }
+}
+
+impl fmt::Debug for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let models: Vec<_> = self.ids().collect();
+        f.debug_struct("Catalog").field("models", &models).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Grant")
+            .field("name", &self.name())
+            .field("models", &self.models)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,162 @@
+//! TLS 1.3 through rustls. Settings are given as PEM text, which keeps rustls out of the API.
+
+use std::fmt::{self, Display};
+use std::sync::{Arc, Mutex};
+
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
+use tokio_rustls::rustls::version::TLS13;
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use super::link::Stream;
+use super::{Error, lock};
+
+/// Whom a client trusts, and the certificate that it shows, if any.
+#[derive(Clone)]
+pub struct ClientTls(ClientConfig);
+
+impl ClientTls {
+    /// Trusts the operating system's authorities.
+    pub fn system() -> Result<Self, Error> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        if roots.is_empty() {
+            let cause = "none found; install them, or name the server's authority";
+            return Err(invalid("the system's certificate authorities")(cause));
+        }
+        Self::trusting(roots)
+    }
+
+    /// Trusts only the authorities in `pem`.
+    pub fn authority(pem: &[u8]) -> Result<Self, Error> {
+        Self::trusting(authorities(pem)?)
+    }
+
+    /// Shows this certificate chain to a server that asks for one.
+    pub fn identity(mut self, chain_pem: &[u8], key_pem: &[u8]) -> Result<Self, Error> {
+        self.0.client_auth_cert_resolver = identity(chain_pem, key_pem)?;
+        Ok(self)
+    }
+
+    fn trusting(roots: RootCertStore) -> Result<Self, Error> {
+        let builder = ClientConfig::builder_with_provider(provider());
+        let builder = builder.with_protocol_versions(&[&TLS13]).map_err(invalid("TLS 1.3"))?;
+        Ok(Self(builder.with_root_certificates(roots).with_no_client_auth()))
+    }
+
+    pub(super) async fn connect(
+        &self,
+        host: &str,
+        stream: Box<dyn Stream>,
+    ) -> Result<Box<dyn Stream>, Error> {
+        let name = ServerName::try_from(host.to_owned()).map_err(invalid("the host name"))?;
+        let connector = TlsConnector::from(Arc::new(self.0.clone()));
+        Ok(Box::new(connector.connect(name, stream).await.map_err(Error::from_tls_handshake)?))
+    }
+}
+
+/// A server's certificate, and whose client certificates it verifies. Clones share one setting.
+#[derive(Clone)]
+pub struct ServerTls(Arc<Mutex<TlsAcceptor>>);
+
+impl ServerTls {
+    /// Shows this certificate chain. With `client_authority_pem`, clients may show a certificate
+    /// from those authorities; a [`Grant`](super::Grant) must still list it.
+    pub fn new(
+        chain_pem: &[u8],
+        key_pem: &[u8],
+        client_authority_pem: Option<&[u8]>,
+    ) -> Result<Self, Error> {
+        let verifier = match client_authority_pem {
+            None => WebPkiClientVerifier::no_client_auth(),
+            Some(pem) => {
+                WebPkiClientVerifier::builder_with_provider(authorities(pem)?.into(), provider())
+                    .allow_unauthenticated()
+                    .build()
+                    .map_err(invalid("the clients' authority"))?
+            }
+        };
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_protocol_versions(&[&TLS13])
+            .map_err(invalid("TLS 1.3"))?
+            .with_client_cert_verifier(verifier)
+            .with_cert_resolver(identity(chain_pem, key_pem)?);
+        Ok(Self(Arc::new(Mutex::new(Arc::new(config).into()))))
+    }
+
+    /// Uses `renewed` for every connection from now on.
+    pub fn renew(&self, renewed: &Self) {
+        let acceptor = lock(&renewed.0).clone();
+        *lock(&self.0) = acceptor;
+    }
+
+    /// Also returns the client's verified certificate, if it showed one.
+    pub(super) async fn accept(
+        &self,
+        stream: Box<dyn Stream>,
+    ) -> Result<(Box<dyn Stream>, Option<CertificateDer<'static>>), Error> {
+        let acceptor = lock(&self.0).clone();
+        let stream = acceptor.accept(stream).await.map_err(Error::from_tls_handshake)?;
+        let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first).cloned();
+        Ok((Box::new(stream), certificate))
+    }
+}
+
+impl fmt::Debug for ClientTls {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientTls").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for ServerTls {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerTls").finish_non_exhaustive()
+    }
+}
+
+/// At least one certificate. The parser's errors quote the input, which may be a key, so they are
+/// not passed on.
+pub(super) fn certificates(
+    what: &'static str,
+    pem: &[u8],
+) -> Result<Vec<CertificateDer<'static>>, Error> {
+    match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
+        Ok(chain) if !chain.is_empty() => Ok(chain),
+        _ => Err(invalid(what)("expected PEM text with a BEGIN CERTIFICATE section")),
+    }
+}
+
+fn authorities(pem: &[u8]) -> Result<RootCertStore, Error> {
+    const WHAT: &str = "the authority's certificate";
+    let mut roots = RootCertStore::empty();
+    for certificate in certificates(WHAT, pem)? {
+        roots.add(certificate).map_err(invalid(WHAT))?;
+    }
+    Ok(roots)
+}
+
+fn identity(chain_pem: &[u8], key_pem: &[u8]) -> Result<Arc<SingleCertAndKey>, Error> {
+    let chain = certificates("the certificate", chain_pem)?;
+    let key = PrivateKeyDer::from_pem_slice(key_pem).map_err(|_| {
+        invalid("the private key")("expected PEM text with an unencrypted PRIVATE KEY section")
+    })?;
+    let pair = CertifiedKey::from_der(chain, key, &provider()).map_err(|cause| {
+        invalid("the certificate with this key")(format!(
+            "{cause}; check that they belong together"
+        ))
+    })?;
+    Ok(Arc::new(pair.into()))
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, which the manual says")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
+
+fn invalid<E: Display>(what: &'static str) -> impl Fn(E) -> Error {
+    move |cause| Error::InvalidTls { what, cause: cause.to_string() }
+}
