@@ -3,54 +3,32 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use silentwood_core::output::Prediction;
-use silentwood_core::schema::Schema;
+use silentwood::{Prediction, Schema};
 
-/// The outputs that a model has.
+/// The columns of the output.
 #[derive(Clone, Debug)]
-pub struct Outputs {
-    /// The names of the numeric columns, in the order of [`numbers`].
-    pub numeric: Vec<String>,
-    /// Whether a `label` column follows them.
-    pub has_label: bool,
-}
-
-/// Writes one line per row.
-pub struct Writer<W: Write> {
-    csv: csv::Writer<W>,
-    outputs: Outputs,
+pub struct Format {
     id: Option<String>,
+    outputs: Vec<String>,
 }
 
-impl Outputs {
-    /// The outputs of a model with this schema.
-    pub fn of(schema: &Schema) -> Self {
-        let mut numeric = schema.output.columns();
-        let has_label = numeric.pop_if(|name| name == "label").is_some();
-        Self { numeric, has_label }
+/// Hands each line to its output at once, so that an interrupted run loses no result.
+pub struct Writer<W: Write>(csv::Writer<W>);
+
+impl Format {
+    /// A model's outputs, after a column named `id` if that is given.
+    pub fn new(schema: &Schema, id: Option<&str>) -> Self {
+        Self { id: id.map(str::to_owned), outputs: schema.output.columns() }
     }
 
-    /// The names of all columns.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.numeric.iter().map(String::as_str).chain(self.has_label.then_some("label"))
-    }
-}
-
-/// The numeric outputs of a prediction.
-pub fn numbers(prediction: &Prediction) -> impl Iterator<Item = f64> {
-    prediction.margins.iter().chain(&prediction.probabilities).chain(&prediction.values).copied()
-}
-
-impl<W: Write> Writer<W> {
-    /// A writer whose first column is named `id`, if that is given.
-    pub fn new(output: W, outputs: Outputs, id: Option<&str>) -> Self {
-        Self { csv: csv::Writer::from_writer(output), outputs, id: id.map(str::to_owned) }
+    /// Whether the first column is an identifier.
+    pub fn has_id(&self) -> bool {
+        self.id.is_some()
     }
 
     /// The cells of the header.
     pub fn header(&self) -> Vec<String> {
-        let names = self.id.as_deref().into_iter().chain(self.outputs.names());
-        names.map(|name| as_text(name).into_owned()).collect()
+        self.id.iter().chain(&self.outputs).map(|name| as_text(name).into_owned()).collect()
     }
 
     /// The cells of one line. A row without a prediction keeps its line, with empty outputs.
@@ -63,28 +41,38 @@ impl<W: Write> Writer<W> {
                 cells.extend(numbers(prediction).map(|number| format!("{number:?}")));
                 cells.extend(prediction.label.as_deref().map(|label| as_text(label).into_owned()));
             }
-            None => cells.extend(self.outputs.names().map(|_| String::new())),
+            None => cells.extend(self.outputs.iter().map(|_| String::new())),
         }
         cells
+    }
+}
+
+impl<W: Write> Writer<W> {
+    /// A writer of comma-separated UTF-8.
+    pub fn new(output: W) -> Self {
+        Self(csv::Writer::from_writer(output))
     }
 
     /// Writes the header or a line.
     pub fn write(&mut self, cells: &[String]) -> io::Result<()> {
-        self.csv.write_record(cells).map_err(io_error)
-    }
-
-    /// Hands all lines to the output.
-    pub fn flush(&mut self) -> io::Result<()> {
-        self.csv.flush()
+        // The csv crate's own conversion would hide a broken pipe.
+        self.0.write_record(cells).map_err(|error| match error.kind() {
+            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+            _ => error.into(),
+        })?;
+        self.0.flush()
     }
 }
 
-/// Keeps the kind of an I/O error, which the csv crate's own conversion drops.
-pub fn io_error(error: csv::Error) -> io::Error {
-    match error.kind() {
-        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
-        _ => error.into(),
-    }
+/// The numeric outputs of a prediction, in the order of its columns.
+pub fn numbers(prediction: &Prediction) -> impl Iterator<Item = f64> {
+    prediction.margins.iter().chain(&prediction.probabilities).chain(&prediction.values).copied()
+}
+
+/// Whether a result is within the promised tolerance of the expected one.
+pub fn agree(found: f64, expected: f64) -> bool {
+    let is_close = (found - expected).abs() <= 1e-5 + 1e-5 * expected.abs();
+    found == expected || expected.is_finite() && is_close
 }
 
 /// `text`, behind an apostrophe if a spreadsheet would run it as a formula.

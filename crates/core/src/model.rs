@@ -61,6 +61,12 @@ impl Model {
         Ok(Self { forest, plan, report })
     }
 
+    /// The most bytes that a model file may have, given its first 64 or more.
+    #[doc(hidden)]
+    pub fn size_limit(start: &[u8]) -> usize {
+        if compiled::is_compiled(start) { compiled::MAX_BYTES } else { crate::limits::FILE_BYTES }
+    }
+
     /// The columns and outputs of a model file, with which to read its validation rows.
     pub fn read_schema(bytes: &[u8], options: &Options) -> Result<Schema, ModelError> {
         Ok(match compiled::is_compiled(bytes) {

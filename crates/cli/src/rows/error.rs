@@ -51,8 +51,8 @@ pub enum Problem {
     #[error("a second, different header; put each table in a file of its own")]
     SecondHeader,
     #[error(
-        "found {found} columns, but the model takes {expected} by position; keep only those (and \
-         one named by --id), or name them {names}"
+        "found {found} columns, but the model takes {expected} by position; leave out the others \
+         with --ignore, or name the model's columns {names}"
     )]
     ColumnCount { found: usize, expected: usize, names: String },
     #[error(
@@ -94,6 +94,15 @@ pub enum Problem {
 pub struct Excerpt(String);
 
 impl Error {
+    /// The message without its file and line.
+    pub fn within_line(&self) -> String {
+        match &self.column {
+            Some((number, Some(name))) => format!("column {number} ({name}): {}", self.problem),
+            Some((number, None)) => format!("column {number}: {}", self.problem),
+            None => self.problem.to_string(),
+        }
+    }
+
     pub(super) fn of_file(problem: Problem) -> Self {
         Self { file: String::new(), line: None, column: None, problem: Box::new(problem) }
     }
@@ -119,12 +128,7 @@ impl fmt::Display for Error {
         if let Some(line) = self.line {
             write!(f, ", line {line}")?;
         }
-        match &self.column {
-            Some((number, Some(name))) => write!(f, ", column {number} ({name})")?,
-            Some((number, None)) => write!(f, ", column {number}")?,
-            None => {}
-        }
-        write!(f, ": {}", self.problem)
+        write!(f, "{} {}", if self.column.is_some() { ',' } else { ':' }, self.within_line())
     }
 }
 

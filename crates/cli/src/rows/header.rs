@@ -7,7 +7,7 @@ use csv::StringRecord;
 use super::cell::{Parser, bare, is_garbled, is_missing, tidy};
 use super::error::{Error, Problem, list};
 use super::records::{Record, Source};
-use super::{Matching, Request};
+use super::{Dialect, Matching, Request};
 
 /// In order of preference. The comma is last because it also occurs inside numbers.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
@@ -51,14 +51,15 @@ pub(super) fn find(
     source: &mut Source,
     request: &Request,
     parsers: &[Parser],
-    has_header: Option<bool>,
+    dialect: &Dialect,
 ) -> Result<Layout, Error> {
+    let has_header = dialect.header;
     let by_position = request.matching == Matching::ByPosition || has_header == Some(false);
     let mut closest: Option<(Candidate, Matches)> = None;
     let (mut has_title, mut garbled) = (false, None);
     for _ in 0..PREAMBLE_LINES {
         let Some((line, text)) = source.peek_line()? else { break };
-        let is_comment = text.trim_start().starts_with('#') && !text.starts_with("#N");
+        let is_comment = is_comment(&text);
         garbled = garbled.or(is_garbled(&text).then_some(line));
         let split =
             |delimiter| Some(Candidate { line, delimiter, cells: source.peek_record(delimiter)? });
@@ -70,11 +71,9 @@ pub(super) fn find(
         let named = named.max_by_key(|(candidate, found)| (found.count(), candidate.cells.len()));
         let mut layout = None;
         if let Some((candidate, found)) = named.filter(|_| has_header != Some(false)) {
-            let enough = match request.matching {
-                Matching::WhereNamed => found.count() > 0 || candidate.text(request).is_ok(),
-                _ => found.count() == request.columns.len(),
-            };
-            if enough {
+            // A request for optional columns alone is met by any of them.
+            let has_any = || Matches::of(&candidate.cells, optional_names(request)).count() > 0;
+            if found.count() == request.columns.len() && (found.count() > 0 || has_any()) {
                 layout = Some(candidate.by_name(found, request)?);
             } else if found.count() > closest.as_ref().map_or(0, |(_, best)| best.count()) {
                 closest = Some((Candidate { cells: candidate.cells.clone(), ..*candidate }, found));
@@ -87,7 +86,7 @@ pub(super) fn find(
                 return Err(Error::of_line(line, Problem::OpenQuote));
             };
             if !candidate.is_title(parsers, has_title) {
-                layout = Some(candidate.by_position(request, parsers, has_header)?);
+                layout = Some(candidate.by_position(request, parsers, dialect)?);
             }
         }
         if let Some(layout) = layout {
@@ -111,7 +110,8 @@ pub(super) fn find(
         }
         (None, Some(line)) => Error::of_line(line, Problem::Encoding),
         (None, None) if has_title => {
-            Error::of_file(Problem::NoHeader { names: list(column_names(request)) })
+            let names = list(column_names(request).chain(optional_names(request)));
+            Error::of_file(Problem::NoHeader { names })
         }
         (None, None) => Error::of_file(Problem::Empty),
     })
@@ -127,9 +127,13 @@ fn column_names(request: &Request) -> impl Iterator<Item = &str> + Clone {
     request.columns.iter().map(|column| column.name.as_str())
 }
 
+fn optional_names(request: &Request) -> impl Iterator<Item = &str> + Clone {
+    request.optional.iter().map(|column| column.name.as_str())
+}
+
 impl Layout {
     /// What the user should know about how the file is being read.
-    pub fn notes(&self) -> Vec<String> {
+    pub fn notes(&self, features: usize) -> Vec<String> {
         let mut notes = Vec::new();
         if self.has_title {
             notes.push(format!(
@@ -140,9 +144,8 @@ impl Layout {
         if self.positions_end.is_some() {
             let first = if self.header.is_some() { "the header" } else { "the first row" };
             notes.push(format!(
-                "columns are matched to the model's {} features by position, not by name; \
+                "columns are matched to the model's {features} features by position, not by name; \
                  line {} is taken as {first}",
-                self.places.len(),
                 self.line,
             ));
         }
@@ -171,26 +174,20 @@ impl Layout {
 
 impl Candidate {
     fn by_name(&self, found: Matches, request: &Request) -> Result<Layout, Error> {
-        let places = self.unambiguous(found)?;
-        let text = match self.text(request) {
-            Err(error)
-                if request.matching == Matching::WhereNamed
-                    && matches!(*error.problem, Problem::MissingColumns { .. }) =>
-            {
-                None
-            }
-            text => text?,
-        };
-        Ok(self.layout(true, places, text, None))
+        let mut places = self.unambiguous(found)?;
+        let optional = self.optional(request)?.into_iter();
+        let optional: Vec<_> = optional.map(|at| at.filter(|_| !places.contains(&at))).collect();
+        places.extend(optional);
+        Ok(self.layout(true, places, self.text(request)?, None))
     }
 
     fn by_position(
         &self,
         request: &Request,
         parsers: &[Parser],
-        has_header: Option<bool>,
+        dialect: &Dialect,
     ) -> Result<Layout, Error> {
-        let has_header = has_header.map_or_else(|| self.is_header(parsers), Ok)?;
+        let has_header = dialect.header.map_or_else(|| self.is_header(parsers), Ok)?;
         let text = match &request.text {
             Some(name) if !has_header => {
                 let name = name.as_str().into();
@@ -200,7 +197,11 @@ impl Candidate {
         };
         let is_empty = |place: usize| bare(&self.cells[place]).is_empty();
         let is_index = |place| is_empty(place) || self.cells[place].starts_with("Unnamed: ");
-        let mut places: Vec<_> = (0..self.cells.len()).filter(|&at| Some(at) != text).collect();
+        let optional = self.optional(request)?;
+        let ignored = Matches::of(&self.cells, dialect.ignore.iter().map(String::as_str)).places;
+        let taken = [&[text], &optional[..], &ignored].concat();
+        let is_free = |place: &usize| !taken.contains(&Some(*place));
+        let mut places: Vec<_> = (0..self.cells.len()).filter(is_free).collect();
         if has_header && places.first() == Some(&0) && is_index(0) {
             places.remove(0);
         }
@@ -231,7 +232,8 @@ impl Candidate {
             let names = list(absent.map(|(name, _)| name));
             return Err(Error::of_line(self.line, Problem::MissingColumns { names }));
         }
-        Ok(self.layout(has_header, places.into_iter().map(Some).collect(), text, Some(end)))
+        let places = places.into_iter().map(Some).chain(optional).collect();
+        Ok(self.layout(has_header, places, text, Some(end)))
     }
 
     /// Whether the header is `f1,f2,...` for a model whose columns are `f0,f1,...`.
@@ -260,6 +262,10 @@ impl Candidate {
             (false, _) if !counts => Ok(false),
             _ => Err(Error::of_line(self.line, Problem::AmbiguousHeader)),
         }
+    }
+
+    fn optional(&self, request: &Request) -> Result<Vec<Option<usize>>, Error> {
+        self.unambiguous(Matches::of(&self.cells, optional_names(request)))
     }
 
     /// The place of the text column, if the request has one.
@@ -295,6 +301,13 @@ impl Candidate {
             has_title: false,
         }
     }
+}
+
+/// A row can also start with `#`, if its first cell is a spreadsheet's `#N/A` or `#DIV/0!`.
+fn is_comment(line: &str) -> bool {
+    let first = line.split(DELIMITERS.map(char::from)).next().unwrap_or_default().trim();
+    let is_cell = is_missing(first) || first.ends_with(['!', '?']) && !first.contains(' ');
+    first.starts_with('#') && !is_cell
 }
 
 fn is_value(parsers: &[Parser], cell: &str) -> bool {

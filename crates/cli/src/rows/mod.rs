@@ -16,7 +16,7 @@ use std::path::Path;
 
 use csv::StringRecord;
 use encoding_rs::Encoding;
-use silentwood_core::schema::{Schema, Unseen};
+use silentwood::{Schema, Unseen};
 
 use self::cell::{Cell, Parser};
 pub use self::error::{Error, Problem};
@@ -29,6 +29,8 @@ use self::records::{Record, Records, Source};
 const LOOK_AHEAD: (usize, usize) = (1000, 16 << 20);
 /// How many warnings about single lines are given before the rest are dropped.
 const LINE_WARNINGS: usize = 10;
+/// How spreadsheets label a row of totals.
+const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// The columns to take from a file.
 #[derive(Clone, Debug)]
@@ -37,7 +39,9 @@ pub struct Request {
     pub columns: Vec<Column>,
     /// How to find them.
     pub matching: Matching,
-    /// A column to copy as it is, such as an identifier or a label.
+    /// More columns, whose cells follow. They always go by name, and may be absent.
+    pub optional: Vec<Column>,
+    /// A column to copy as it is, such as an identifier.
     pub text: Option<String>,
 }
 
@@ -57,8 +61,6 @@ pub struct Column {
 pub enum Matching {
     /// The header names every column.
     ByName,
-    /// The header names some columns. The others are read as missing.
-    WhereNamed,
     /// Columns go by position, unless the header happens to name them all.
     ByPosition,
 }
@@ -74,6 +76,9 @@ pub struct Dialect {
     #[arg(long, value_name = "yes|no", hide_possible_values = true)]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub header: Option<bool>,
+    /// A column that a model without names must not take for a feature; may be repeated
+    #[arg(long, value_name = "COLUMN")]
+    pub ignore: Vec<String>,
     /// The encoding of a file without a byte-order mark, such as windows-1252 [default: utf-8]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     pub encoding: Option<&'static Encoding>,
@@ -137,6 +142,7 @@ impl Request {
         Self {
             columns: columns.collect(),
             matching: if schema.named { Matching::ByName } else { Matching::ByPosition },
+            optional: Vec::new(),
             text: text.map(str::to_owned),
         }
     }
@@ -146,6 +152,11 @@ impl Column {
     /// A column of numbers.
     pub fn numeric(name: impl Into<String>) -> Self {
         Self { name: name.into(), categories: Vec::new(), unseen_is_missing: false }
+    }
+
+    /// A column of a model's classes.
+    pub fn classes(name: impl Into<String>, schema: &Schema) -> Self {
+        Self { categories: schema.output.classes.clone(), ..Self::numeric(name) }
     }
 }
 
@@ -176,11 +187,12 @@ impl Rows {
         mut warn: impl FnMut(String) + Send + 'static,
     ) -> Result<Self, Error> {
         let parser = |column| Parser::new(column, dialect.category_codes);
-        let parsers: Vec<_> = request.columns.iter().map(parser).collect();
+        let mut parsers: Vec<_> = request.columns.iter().map(parser).collect();
         let mut source = Source::new(input, dialect.encoding);
-        let layout = header::find(&mut source, &request, &parsers, dialect.header)
+        let layout = header::find(&mut source, &request, &parsers, dialect)
             .map_err(|error| error.within(file))?;
-        for note in layout.notes() {
+        parsers.extend(request.optional.iter().map(|column| Parser::new(column, false)));
+        for note in layout.notes(request.columns.len()) {
             warn(format!("{file}: {note}"));
         }
         Ok(Self {
@@ -209,7 +221,7 @@ impl Rows {
         self.layout.delimiter
     }
 
-    /// Whether the file has the requested column with this index.
+    /// Whether the file has the column of a row's cell with this index.
     pub fn has_column(&self, index: usize) -> bool {
         self.layout.places[index].is_some()
     }
@@ -262,6 +274,11 @@ impl Rows {
             return Ok(Row { line: *line, cells, text: self.layout.text.map(|_| String::new()) });
         }
         self.layout.check_width(record)?;
+        if TOTALS.iter().any(|word| word.eq_ignore_ascii_case(cells[0].trim()))
+            && !self.layout.places.contains(&Some(0))
+        {
+            self.warn_of_line(*line, "this looks like a row of totals, but counts as a row");
+        }
         let text = self.text(record);
         if let Some(place) = self.layout.text
             && cell::is_garbled(&cells[place])

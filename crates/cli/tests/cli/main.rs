@@ -1,3 +1,6 @@
-//! Tests of the CSV reader and of the program as users run it.
+//! Tests of the CSV reader, and of the program as users run it.
 
+mod commands;
+mod predict;
+mod program;
 mod rows;

@@ -6,6 +6,8 @@ use std::sync::mpsc;
 use silentwood_cli::results::as_text;
 use silentwood_cli::rows::{Column, Dialect, Mark, Matching, Request, Rows};
 
+use crate::program::assert_has;
+
 const CLEAN: &str = "40 0.5 1 | 7 NaN 0";
 
 fn categorical(name: &str, categories: &[&str], unseen_is_missing: bool) -> Column {
@@ -14,7 +16,7 @@ fn categorical(name: &str, categories: &[&str], unseen_is_missing: bool) -> Colu
 }
 
 fn request(columns: impl Into<Vec<Column>>, matching: Matching) -> Request {
-    Request { columns: columns.into(), matching, text: None }
+    Request { columns: columns.into(), matching, optional: Vec::new(), text: None }
 }
 
 fn named() -> Request {
@@ -52,11 +54,6 @@ fn read_with(file: impl AsRef<[u8]>, request: Request, dialect: &Dialect) -> (St
 
 fn read(file: impl AsRef<[u8]>, request: Request) -> String {
     read_with(file, request, &Dialect::default()).0
-}
-
-#[track_caller]
-fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "{part:?} is not in {text:?}");
 }
 
 #[test]
@@ -184,7 +181,10 @@ fn categories_follow_their_library() {
 }
 
 #[test]
-fn empty_rows_are_reported() {
+fn odd_rows_are_reported() {
+    let (_, warnings) = read_with("id,a,b\nx,1,2\nTotal,1,2\n", pair(), &Dialect::default());
+    assert_has(&warnings, "line 3: this looks like a row of totals");
+
     let (rows, warnings) = read_with("a,b\n,\n1,2\n,,,\n", pair(), &Dialect::default());
     assert_eq!(rows, "NaN NaN | 1 2 | NaN NaN");
     assert_has(&warnings, "line 4: no values");
@@ -215,12 +215,15 @@ fn a_model_without_names_goes_by_position() {
     assert_eq!(read("f2,other,f0,f1\n3,x,1,2\n", unnamed()), "1 2 3");
     let with_id = Request { text: Some("ID".into()), ..unnamed() };
     assert_eq!(read("x,id,y,z\n1,007,2,3\n", with_id), "007 1 2 3");
+    let ignoring = Dialect { ignore: vec!["note".into()], ..Dialect::default() };
+    assert_eq!(read_with("x,Note,y,z\n1,a,2,3\n", unnamed(), &ignoring).0, "1 2 3");
 
     for (file, cause) in [
         ("w,x,y,z\n1,2,3,4\n", "line 1: found 4 columns, but the model takes 3"),
         ("1,2\n1,2,3\n", "line 1: found 2 columns"),
         ("id,f0,f1\n1,2,3\n", "lacks \"f2\""),
         ("1,2,3,\n1,2,3,4\n", "line 2, column 4: the row is long"),
+        ("#DIV/0!,2,3\n4,5,6\n", "line 1: this line could be a header or a row"),
         ("1,oops,3\n", "line 1: this line could be a header or a row"),
         ("0,1,2\n", "line 1: this line could be a header or a row"),
     ] {

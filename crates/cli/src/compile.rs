@@ -1,0 +1,88 @@
+//! `silentwood compile`: a model with its options and caps fixed in one file.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use silentwood::MinimumCaps;
+use silentwood_cli::rows::Dialect;
+
+use crate::owner::{self, OwnerArgs};
+use crate::{console, files, inspect};
+
+/// Fix a model's options and caps in a file that every command takes as its model
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  silentwood compile model.json -o model.sw --min-thresholds 2000 --min-leaves 8000
+  silentwood compile retrained.json -o retrained.sw --caps-from model.sw")]
+pub struct Args {
+    /// The file that the training library saved
+    model: PathBuf,
+    /// The file to write; it is as secret as the model
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Take exactly the caps of this compiled file, so that clients see the same manifest
+    #[arg(long, value_name = "FILE", conflicts_with = "Raised")]
+    caps_from: Option<PathBuf>,
+    #[command(flatten)]
+    raised: Raised,
+    #[command(flatten)]
+    owner: OwnerArgs,
+    #[command(flatten)]
+    dialect: Dialect,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Raising the caps that clients see")]
+struct Raised {
+    /// Room for at least this many distinct thresholds
+    #[arg(long, value_name = "N")]
+    min_thresholds: Option<usize>,
+    /// Room for at least this many trees
+    #[arg(long, value_name = "N")]
+    min_trees: Option<usize>,
+    /// Room for at least this many leaves
+    #[arg(long, value_name = "N")]
+    min_leaves: Option<usize>,
+    /// Room for a tree with at least this many leaves
+    #[arg(long, value_name = "N")]
+    min_block_size: Option<usize>,
+    /// A layout at least this wide, for more thresholds on one feature
+    #[arg(long, value_name = "N")]
+    min_width: Option<usize>,
+    /// Room for margins at least this far from zero
+    #[arg(long, value_name = "MARGIN", value_parser = owner::not_negative)]
+    min_score_range: Option<f64>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    files::keep_apart(&[Some(&args.output)], &[Some(&args.model), args.owner.validation.as_deref()])?;
+    let load = |path| OwnerArgs::default().load(path, &Dialect::default());
+    let earlier = args.caps_from.as_deref().map(load).transpose()?;
+    let earlier = earlier.as_ref().map(|model| model.manifest());
+    let caps = earlier.map_or_else(|| args.raised.caps(), |manifest| manifest.caps().into());
+    let comparison = earlier.map(|manifest| manifest.caps().comparison());
+    let model = args.owner.load_within(&args.model, &args.dialect, caps, comparison)?;
+    if earlier.is_some_and(|earlier| earlier != model.manifest()) {
+        console::warn(
+            "the caps are the same, but the columns, outputs or options are not, so clients will \
+             see another manifest",
+        );
+    }
+    files::write_atomically(&args.output, &model.compile())?;
+    let caps = inspect::caps(model.manifest());
+    console::say(format_args!("wrote {}, with room for {caps}", args.output.display()));
+    Ok(())
+}
+
+impl Raised {
+    fn caps(&self) -> MinimumCaps {
+        let mut caps = MinimumCaps::default();
+        caps.thresholds = self.min_thresholds.unwrap_or_default();
+        caps.trees = self.min_trees.unwrap_or_default();
+        caps.leaves = self.min_leaves.unwrap_or_default();
+        caps.block_size = self.min_block_size.unwrap_or_default();
+        caps.width = self.min_width.unwrap_or_default();
+        caps.score_range = self.min_score_range.unwrap_or_default();
+        caps
+    }
+}

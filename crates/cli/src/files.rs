@@ -1,0 +1,53 @@
+//! Files that the program writes.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use same_file::Handle;
+
+use crate::Usage;
+
+/// Refuses to write over a file that the command also reads or writes.
+pub fn keep_apart(outputs: &[Option<&Path>], inputs: &[Option<&Path>]) -> Result<()> {
+    for (index, output) in outputs.iter().enumerate() {
+        let Some(output) = output else { continue };
+        if inputs.iter().chain(&outputs[..index]).flatten().any(|other| are_same(output, other)) {
+            let output = output.display();
+            let text = format!("writing {output} would destroy a file in use; choose another name");
+            return Err(Usage(text).into());
+        }
+    }
+    Ok(())
+}
+
+fn are_same(output: &Path, other: &Path) -> bool {
+    if !output.exists() {
+        return std::path::absolute(output).ok() == std::path::absolute(other).ok();
+    }
+    // Opening a named pipe would block, and writing to one destroys nothing.
+    let handle = |path: &Path| path.is_file().then(|| Handle::from_path(path).ok()).flatten();
+    let other = if other == Path::new("-") { Handle::stdin().ok() } else { handle(other) };
+    other.is_some() && handle(output) == other
+}
+
+pub fn create(path: &Path) -> Result<File> {
+    File::create(path).with_context(|| cannot_write(path))
+}
+
+/// Leaves either the old file or the whole new one, which only its owner can read.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let folder = path.parent().filter(|folder| *folder != Path::new(""));
+        let mut file = tempfile::NamedTempFile::new_in(folder.unwrap_or(Path::new(".")))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| cannot_write(path))
+}
+
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

@@ -1,0 +1,87 @@
+//! The `silentwood` program.
+
+mod compile;
+mod connection;
+mod console;
+mod demo;
+mod files;
+mod inspect;
+mod owner;
+mod predict;
+mod scoring;
+mod verify;
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Private inference over decision forests: the owner never sees the rows, and the client never
+/// sees the forest.
+#[derive(Parser)]
+#[command(name = "silentwood", version)]
+#[command(after_help = "Example:\n  silentwood demo\n\n\
+    Exit status: 0 done, 1 failed, 2 wrong usage.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The number of threads that compute [default: one per core]
+    #[arg(long, global = true, value_name = "N", env = "SILENTWOOD_THREADS")]
+    threads: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Score a few rows with a bundled model, and explain what each side sees
+    #[command(after_help = "Example:\n  silentwood demo")]
+    Demo,
+    Predict(predict::Args),
+    Inspect(inspect::Args),
+    Verify(verify::Args),
+    Compile(compile::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(silentwood completions bash)")]
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Wrong usage that shows only once a file has been read.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+fn main() {
+    let status = match run(Cli::parse()) {
+        Ok(()) => 0,
+        Err(error) if error.is::<console::ClosedPipe>() => 0,
+        Err(error) => {
+            console::say(format_args!("error: {error:#}"));
+            if error.is::<Usage>() { 2 } else { 1 }
+        }
+    };
+    let _ = io::stdout().flush();
+    // An ordinary exit would destroy SEAL's globals under threads that still prepare queries.
+    signal_hook::low_level::exit(status)
+}
+
+fn run(cli: Cli) -> Result<()> {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(cli.threads.map_or(0, NonZeroUsize::get))
+        .build_global()
+        .context("cannot start the threads; lower --threads")?;
+    match cli.command {
+        Command::Demo => demo::run(),
+        Command::Predict(args) => predict::run(args),
+        Command::Inspect(args) => inspect::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Compile(args) => compile::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "silentwood", &mut script);
+            console::print(String::from_utf8_lossy(&script).trim_end())
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The owner's options, and loading a model with them.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use silentwood::{Comparison, MinimumCaps, Model, ModelError, Options, Schema, Validation};
+use silentwood_cli::rows::{Column, Dialect, Request, Rows};
+
+use crate::{Usage, console};
+
+/// The options that go with a model file.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Owner's options")]
+pub struct OwnerArgs {
+    /// How cells are compared with thresholds [default: blind]
+    #[arg(long, value_name = "METHOD")]
+    comparison: Option<Method>,
+    /// Shorten cells to this many bits over their range in the validation file (lossy)
+    #[arg(long, value_name = "BITS", requires = "validation")]
+    #[arg(value_parser = PossibleValuesParser::new(["32", "16", "8"]).try_map(|bits| bits.parse::<u32>()))]
+    quantize: Option<u32>,
+    /// Merge thresholds within this share of their range while the validation metric holds (lossy)
+    #[arg(long, value_name = "INTENSITY", requires = "validation", value_parser = share)]
+    cluster: Option<f64>,
+    /// The accuracy that clustering may lose, or the share by which squared error may grow [default: 0]
+    #[arg(long, value_name = "LOSS", requires = "cluster", value_parser = not_negative)]
+    cluster_tolerance: Option<f64>,
+    /// Rows that training did not see, with their labels, for --quantize and --cluster
+    #[arg(long, value_name = "FILE.csv")]
+    pub validation: Option<PathBuf>,
+    /// The validation file's label column; repeat it for several targets [default: label]
+    #[arg(long, value_name = "COLUMN", requires = "validation")]
+    label: Vec<String>,
+    /// A number that stands for a missing cell, such as -999
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true, value_parser = not_infinite)]
+    missing: Option<f64>,
+    /// Use all trees of a model that stopped early, not only those up to its best iteration
+    #[arg(long)]
+    all_trees: bool,
+    /// What a client learns of each row; `label` alone is not supported [default: scores]
+    #[arg(long, value_name = "scores", value_parser = reveal)]
+    reveal: Option<Reveal>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Method {
+    /// Three round trips, and the least computation
+    Blind,
+    /// Two round trips, and far more computation
+    RangeCover,
+}
+
+#[derive(Clone, Copy)]
+enum Reveal {
+    Scores,
+}
+
+impl OwnerArgs {
+    /// Loads a model, and reports what the lossy options changed.
+    pub fn load(&self, path: &Path, dialect: &Dialect) -> Result<Model> {
+        self.load_with(path, dialect, self.options(dialect.category_codes))
+    }
+
+    /// Loads a model for a command that also reads rows. `--category-codes` describes those, so it
+    /// is no error with a compiled model.
+    pub fn load_for_rows(&self, path: &Path, dialect: &Dialect) -> Result<Model> {
+        match self.load(path, dialect) {
+            Err(error) if error.is::<Usage>() && dialect.category_codes => {
+                self.load_with(path, dialect, self.options(false))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Loads a model within these caps, and with this comparison unless the owner chose one.
+    pub fn load_within(
+        &self,
+        path: &Path,
+        dialect: &Dialect,
+        caps: MinimumCaps,
+        comparison: Option<Comparison>,
+    ) -> Result<Model> {
+        let mut options = self.options(dialect.category_codes);
+        options.minimum_caps = caps;
+        if self.comparison.is_none() {
+            options.comparison = comparison.or(options.comparison);
+        }
+        self.load_with(path, dialect, options)
+    }
+
+    fn options(&self, category_codes: bool) -> Options {
+        let mut options = Options::default();
+        options.comparison = match self.comparison {
+            Some(Method::Blind) => Some(Comparison::Blind),
+            Some(Method::RangeCover) => Some(Comparison::RangeCover),
+            // These set no option of their own here, yet a compiled model must refuse them too.
+            None => (self.reveal.is_some() || self.validation.is_some()).then(Comparison::default),
+        };
+        options.quantize = self.quantize;
+        options.cluster = self.cluster;
+        options.cluster_tolerance = self.cluster_tolerance;
+        options.missing_value = self.missing;
+        options.all_trees = self.all_trees;
+        options.category_codes = category_codes;
+        options
+    }
+
+    fn load_with(&self, path: &Path, dialect: &Dialect, mut options: Options) -> Result<Model> {
+        let name = path.display();
+        let described = |error| match error {
+            ModelError::OptionsAreFixed { .. } => anyhow::Error::new(Usage(format!(
+                "{name} is compiled, so its options and caps are fixed; leave them out, or \
+                 compile the original model again"
+            ))),
+            error => anyhow::Error::new(error).context(name.to_string()),
+        };
+        let bytes = read_model(path)?;
+        if let Some(validation) = &self.validation {
+            let schema = Model::read_schema(&bytes, &options).map_err(described)?;
+            options.validation = Some(self.read_validation(validation, &schema, dialect)?);
+            if self.quantize.is_none() && self.cluster.is_none() {
+                console::warn("--validation has no effect without --quantize or --cluster");
+            }
+        }
+        let model = Model::load(&bytes, &options).map_err(described)?;
+        let report = model.report();
+        if let Some(change) = report.quantizing.as_ref().filter(|_| self.quantize.is_some()) {
+            console::say(format_args!("{name}: quantising: {change}"));
+        }
+        if let Some(change) = report.clustering.as_ref().filter(|_| self.cluster.is_some()) {
+            console::say(format_args!("{name}: clustering: {change}"));
+        }
+        Ok(model)
+    }
+
+    fn read_validation(&self, path: &Path, schema: &Schema, dialect: &Dialect) -> Result<Validation> {
+        let name = path.display();
+        let numbered = (0..schema.output.margins).map(|target| format!("label_{target}"));
+        let usual: Vec<_> = ["label".to_owned()].into_iter().chain(numbered).collect();
+        let names = if self.label.is_empty() { &usual } else { &self.label };
+        let optional = names.iter().map(|name| Column::classes(name, schema)).collect();
+        let request = Request { optional, ..Request::features(schema, None) };
+        let rows = Rows::open(path, request, dialect, console::warn)?;
+
+        let features = schema.features.len();
+        let (found, absent): (Vec<_>, Vec<_>) =
+            (0..names.len()).partition(|index| rows.has_column(features + index));
+        if let Some(&index) = absent.first()
+            && (!self.label.is_empty() || found.is_empty() && self.cluster.is_some())
+        {
+            bail!("{name} has no label column {:?}; add it, or name it with --label", names[index]);
+        }
+        let (mut cells, mut labels) = (Vec::new(), Vec::new());
+        for row in rows {
+            let mut row = row?.map_err(|bad| bad.error)?;
+            for &index in &found {
+                let (line, value) = (row.line, row.cells[features + index]);
+                ensure!(
+                    value.is_finite(),
+                    "{name}, line {line}, column {:?}: the label is missing; give it, or remove \
+                     the row",
+                    names[index]
+                );
+                let class = schema.output.classes.get(value as usize).cloned();
+                labels.push(class.unwrap_or_else(|| value.to_string()));
+            }
+            row.cells.truncate(features);
+            cells.push(row.cells);
+        }
+        ensure!(!cells.is_empty(), "{name} has no rows; give some that training did not see");
+        Ok(Validation::new(cells, labels))
+    }
+}
+
+/// Reads a model file, but no more of it than a model may take.
+fn read_model(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let file = File::open(path)?;
+        let mut bytes = Vec::new();
+        (&file).take(64).read_to_end(&mut bytes)?;
+        let limit = Model::size_limit(&bytes) as u64;
+        let fits = file.metadata()?.len() <= limit
+            && file.take(limit).read_to_end(&mut bytes).map(|_| bytes.len())? as u64 <= limit;
+        ensure!(fits, "it is over the limit of {} MiB; train a smaller one", limit >> 20);
+        Ok(bytes)
+    };
+    read().with_context(|| format!("cannot read the model {}", path.display()))
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    number(text, |value| (0.0..=1.0).contains(&value), "expected a number from 0 to 1")
+}
+
+pub fn not_negative(text: &str) -> Result<f64, &'static str> {
+    number(text, |value| (0.0..f64::INFINITY).contains(&value), "expected a number, 0 or more")
+}
+
+fn not_infinite(text: &str) -> Result<f64, &'static str> {
+    number(text, |value| !value.is_infinite(), "expected a number such as -999")
+}
+
+fn number(text: &str, fits: fn(f64) -> bool, expected: &'static str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&value| fits(value)).ok_or(expected)
+}
+
+fn reveal(text: &str) -> Result<Reveal, &'static str> {
+    match text {
+        "scores" => Ok(Reveal::Scores),
+        "label" => Err("revealing only the label is not supported; clients learn the scores"),
+        _ => Err("expected `scores`"),
+    }
+}

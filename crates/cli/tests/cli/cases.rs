@@ -1,0 +1,95 @@
+//! Every case of the fixtures and the corpus, through `serve` and `predict --server`, gives what
+//! its training library gave, or is refused.
+//!
+//! A few rows of each are scored, or all with `SILENTWOOD_ALL_ROWS=1`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, fs, panic};
+
+use serde_json::Value;
+
+use crate::program::{Folder, assert_has, assert_results, fixtures, table};
+
+/// The owner's options, and the rows and results that go with them where a case has the files.
+const RUNS: [(&str, &[(&str, &str)]); 3] = [
+    ("", &[("rows.csv", "expected.csv"), ("rows_f64.csv", "expected_f64.csv")]),
+    ("--all-trees", &[("rows.csv", "expected_all_trees.csv")]),
+    ("--category-codes", &[("rows_codes.csv", "expected.csv")]),
+];
+
+#[test]
+fn fixtures_match_their_libraries() {
+    check_all(&fixtures());
+}
+
+#[test]
+fn the_corpus_formats_match_their_libraries() {
+    corpus("formats").inspect(|folder| check_all(folder));
+}
+
+#[test]
+fn the_papers_sets_match_xgboost() {
+    corpus("paper").inspect(|folder| check_all(folder));
+}
+
+fn corpus(part: &str) -> Option<PathBuf> {
+    let Some(corpus) = env::var_os("SILENTWOOD_CORPUS") else {
+        assert!(env::var_os("CI").is_none(), "CI needs SILENTWOOD_CORPUS");
+        eprintln!("skipped: SILENTWOOD_CORPUS is not set");
+        return None;
+    };
+    Some(Path::new(&corpus).join(part).canonicalize().unwrap())
+}
+
+fn check_all(root: &Path) {
+    let entries = fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path());
+    let cases: BTreeSet<_> = entries.filter(|case| case.join("case.json").exists()).collect();
+    assert!(!cases.is_empty(), "no cases in {}", root.display());
+    let fails = |case: &&PathBuf| panic::catch_unwind(|| check(case)).is_err();
+    let failed: Vec<_> = cases.iter().filter(fails).collect();
+    assert!(failed.is_empty(), "these cases failed: {failed:#?}");
+}
+
+fn check(case: &Path) {
+    let folder = Folder::of(case);
+    let case: Value = serde_json::from_str(&folder.read("case.json")).unwrap();
+    for model in case["models"].as_array().unwrap().iter().map(|name| name.as_str().unwrap()) {
+        if case["expect"] == "refuse" {
+            let run = folder.exits(1, &format!("serve {model} --listen 127.0.0.1:0"), model);
+            assert_has(&run.err, case["message"].as_str().unwrap_or_default());
+            continue;
+        }
+        assert!(folder.path("expected.csv").exists());
+        for (options, files) in RUNS {
+            let exist = |(rows, expected): &&(&str, &str)| {
+                folder.path(rows).exists() && folder.path(expected).exists()
+            };
+            let mut server = None;
+            for (rows, expected) in files.iter().filter(exist) {
+                let server = server.get_or_insert_with(|| folder.serve(&format!("{model} {options}")));
+                let (rows, expected) = (folder.read(rows), folder.read(expected));
+                let chosen = choose(&table(&rows));
+                folder.write("chosen.csv", pick(&rows, &chosen));
+                let run = folder.succeeds(&format!("predict chosen.csv --server {}", server.address));
+                assert_results(&run.out, &pick(&expected, &chosen));
+            }
+        }
+    }
+}
+
+/// The header, the first row, the last (with missing cells or odd codes), and the first rows that
+/// differ in one cell only, which lie around a threshold.
+fn choose(lines: &[Vec<String>]) -> BTreeSet<usize> {
+    if env::var_os("SILENTWOOD_ALL_ROWS").is_some_and(|all| all == "1") {
+        return (0..lines.len()).collect();
+    }
+    let straddles = |pair: &[Vec<String>]| pair[0].iter().zip(&pair[1]).filter(|(a, b)| a != b).count() == 1;
+    let around = lines.windows(2).position(straddles).into_iter().flat_map(|first| first..first + 3);
+    [0, 1, lines.len() - 1].into_iter().chain(around).collect()
+}
+
+fn pick(text: &str, chosen: &BTreeSet<usize>) -> String {
+    let lines = text.split_inclusive('\n').enumerate();
+    lines.filter_map(|(index, line)| chosen.contains(&index).then_some(line)).collect()
+}
