@@ -55,7 +55,10 @@ struct Raised {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    files::keep_apart(&[Some(&args.output)], &[Some(&args.model), args.owner.validation.as_deref()])?;
+    files::keep_apart(
+        &[Some(&args.output)],
+        &[Some(&args.model), args.owner.validation.as_deref()],
+    )?;
     let load = |path| OwnerArgs::default().load(path, &Dialect::default());
     let earlier = args.caps_from.as_deref().map(load).transpose()?;
     let earlier = earlier.as_ref().map(|model| model.manifest());

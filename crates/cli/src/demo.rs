@@ -52,11 +52,14 @@ async fn demo() -> Result<()> {
          The clinic decrypts coin flips, then zeros in random places, then its score.\n",
         scorer.manifest().round_trips()
     ))?;
-    let columns = |cells: Vec<String>| cells.iter().map(|cell| format!("{cell:>11}")).collect::<String>();
+    let columns =
+        |cells: Vec<String>| cells.iter().map(|cell| format!("{cell:>11}")).collect::<String>();
     let titles = names.iter().chain(&["malignant", "in clear", "time"]);
     print(columns(titles.map(|title| title.to_string()).collect()))?;
     let request = Request::features(schema, None);
-    for row in Rows::new("demo", ROWS, request, &Dialect::default(), console::warn)?.take(SHOWN_ROWS) {
+    for row in
+        Rows::new("demo", ROWS, request, &Dialect::default(), console::warn)?.take(SHOWN_ROWS)
+    {
         let row = row?.map_err(|bad| bad.error)?.cells;
         let start = Instant::now();
         let private = scorer.predict(std::slice::from_ref(&row)).await?.remove(0);

@@ -57,13 +57,16 @@ impl Args {
         }
         let size = |size: Size| {
             let leaves = if size.leaves == 1 { "leaf" } else { "leaves" };
-            let (trees, thresholds) = (counted(size.trees, "tree"), counted(size.thresholds, "threshold"));
+            let (trees, thresholds) =
+                (counted(size.trees, "tree"), counted(size.thresholds, "threshold"));
             format!("{trees}, {} {leaves}, {thresholds}", size.leaves)
         };
         print("Only the owner knows")?;
         field("as trained", size(report.original))?;
         field("as served", size(report.served))?;
-        for (name, change) in [("quantising", &report.quantizing), ("clustering", &report.clustering)] {
+        for (name, change) in
+            [("quantising", &report.quantizing), ("clustering", &report.clustering)]
+        {
             change.iter().try_for_each(|change| field(name, change))?;
         }
         field("and", "thresholds, leaf values, the base score, depths, the features in use")?;
@@ -91,7 +94,10 @@ impl Args {
             }
         }
         if self.json {
-            print(format_args!("{:#}", json!({ "format_version": JSON_VERSION, "models": models })))?;
+            print(format_args!(
+                "{:#}",
+                json!({ "format_version": JSON_VERSION, "models": models })
+            ))?;
         } else if names.is_empty() {
             print("The server offers this client no model.")?;
         }
@@ -128,12 +134,15 @@ fn public_json(manifest: &Manifest) -> Result<Value> {
 fn public_text(manifest: &Manifest) -> Result<()> {
     let cost = estimate(manifest)?;
     print("Expected cost")?;
-    field("per row", format_args!(
-        "about {:.2} s of one core, {} and {} round trips",
-        cost.seconds_per_row,
-        bytes(cost.bytes_per_row as f64),
-        manifest.round_trips()
-    ))?;
+    field(
+        "per row",
+        format_args!(
+            "about {:.2} s of one core, {} and {} round trips",
+            cost.seconds_per_row,
+            bytes(cost.bytes_per_row as f64),
+            manifest.round_trips()
+        ),
+    )?;
     field("per query", format_args!("up to {}", counted(manifest.rows_per_query(), "row")))?;
     field("keys", format_args!("{}, sent once", bytes(cost.key_bytes as f64)))?;
     field("server memory", bytes(cost.server_memory_bytes as f64))?;
@@ -156,12 +165,15 @@ fn public_text(manifest: &Manifest) -> Result<()> {
         field("missing value", value)?;
     }
     field("caps", caps(manifest))?;
-    field("", format_args!(
-        "block size {}, width {}, margins within ±{}",
-        limits.block_size(),
-        limits.width(),
-        limits.score_range()
-    ))?;
+    field(
+        "",
+        format_args!(
+            "block size {}, width {}, margins within ±{}",
+            limits.block_size(),
+            limits.width(),
+            limits.score_range()
+        ),
+    )?;
     let order = if schema.named { "by name" } else { "by position" };
     field("columns", format_args!("{}, {order}", schema.features.len()))?;
     (0..schema.features.len()).try_for_each(|index| field("", column(schema, index)))

@@ -137,7 +137,12 @@ impl OwnerArgs {
         Ok(model)
     }
 
-    fn read_validation(&self, path: &Path, schema: &Schema, dialect: &Dialect) -> Result<Validation> {
+    fn read_validation(
+        &self,
+        path: &Path,
+        schema: &Schema,
+        dialect: &Dialect,
+    ) -> Result<Validation> {
         let name = path.display();
         let numbered = (0..schema.output.margins).map(|target| format!("label_{target}"));
         let usual: Vec<_> = ["label".to_owned()].into_iter().chain(numbered).collect();

@@ -96,8 +96,10 @@ pub fn run(args: Args) -> Result<()> {
         "{reference} goes on after {rows}; give it a line per row"
     );
     let remedy = match expected {
-        Some(_) => "check that it is for this model and these rows, and mind --missing, \
-                    --all-trees and the lossy options",
+        Some(_) => {
+            "check that it is for this model and these rows, and mind --missing, \
+                    --all-trees and the lossy options"
+        }
         None => "this is a fault in silentwood; please report it",
     };
     ensure!(different == 0, "{different} of {rows} differ from {reference}; {remedy}");

@@ -153,7 +153,8 @@ impl Args {
         let mut rejects = self.rejects.as_deref().map(|to| Rejects::new(to, &rows)).transpose()?;
         let mut writer = Writer::new(self.open_output()?);
         let place = self.output.as_ref().map(|path| path.display().to_string());
-        let failed = |error| console::write_error(error, place.as_deref().unwrap_or("standard output"));
+        let failed =
+            |error| console::write_error(error, place.as_deref().unwrap_or("standard output"));
         if finished.is_new() {
             finished.drop_partial_line()?;
             writer.write(&format.header()).map_err(failed)?;
@@ -161,7 +162,9 @@ impl Args {
 
         let (carries_on, is_needed) = (rejects.is_some(), finished.needs_scoring());
         let entries = rows.zip(0..).map(move |(row, index)| match row? {
-            Ok(row) => Ok((Entry { id: row.text, bad: None }, is_needed(index).then_some(row.cells))),
+            Ok(row) => {
+                Ok((Entry { id: row.text, bad: None }, is_needed(index).then_some(row.cells)))
+            }
             Err(bad) if carries_on => Ok((Entry { id: bad.text.clone(), bad: Some(bad) }, None)),
             Err(bad) => Err(bad.error.into()),
         });

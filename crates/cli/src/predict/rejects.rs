@@ -45,6 +45,8 @@ impl Rejects {
 
     fn write<'a>(&mut self, cells: impl Iterator<Item = &'a str>) -> Result<()> {
         let written = self.csv.write_record(cells.map(|cell| as_text(cell).into_owned()));
-        written.and_then(|()| Ok(self.csv.flush()?)).with_context(|| files::cannot_write(&self.path))
+        written
+            .and_then(|()| Ok(self.csv.flush()?))
+            .with_context(|| files::cannot_write(&self.path))
     }
 }

@@ -62,7 +62,8 @@ impl Finished {
         let mut old = ByteRecord::new();
         lines.read_byte_record(&mut old)?;
         let old: Vec<_> = old.iter().map(String::from_utf8_lossy).collect();
-        let same = |(old, new): (&std::borrow::Cow<str>, &String)| match (old.parse(), new.parse()) {
+        let same = |(old, new): (&std::borrow::Cow<str>, &String)| match (old.parse(), new.parse())
+        {
             (Ok(old), Ok(new)) => agree(new, old),
             _ => old == new,
         };
@@ -98,7 +99,8 @@ impl Finished {
             file.rewind()?;
         }
         let header = format.header();
-        let mut lines = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(file);
+        let mut lines =
+            csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(file);
         let (mut line, mut first_row) = (ByteRecord::new(), None);
         while lines.read_byte_record(&mut line)? {
             let end = lines.position().clone();

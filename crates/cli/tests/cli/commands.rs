@@ -81,7 +81,10 @@ fn failures_exit_with_1_and_name_the_file() {
         ("inspect cut.json", "cut.json: "),
         ("inspect huge.json", "over the limit"),
         ("predict absent.csv --model model.json", "absent.csv: cannot read"),
-        ("predict narrow.csv --model model.json", "line 1: the header lacks \"balance\", \"visits\""),
+        (
+            "predict narrow.csv --model model.json",
+            "line 1: the header lacks \"balance\", \"visits\"",
+        ),
         ("compile model.json -o absent/model.sw", "cannot write absent/model.sw"),
     ] {
         assert_eq!(folder.exits(1, arguments, message).out, "");
@@ -99,7 +102,10 @@ fn inspect_tells_the_owner_what_clients_learn() {
 
     let json = inspect(&folder, "model.json");
     for size in ["trees", "leaves", "thresholds"] {
-        assert!(json["private"]["served"][size].as_u64().unwrap() <= json["caps"][size].as_u64().unwrap());
+        assert!(
+            json["private"]["served"][size].as_u64().unwrap()
+                <= json["caps"][size].as_u64().unwrap()
+        );
     }
     assert!(json["estimate"]["seconds_per_row"].as_f64() > Some(0.0));
 }
@@ -167,7 +173,9 @@ fn lossy_options_report_what_they_changed() {
 fn a_retrained_model_can_keep_its_manifest() {
     let folder = Folder::of("xgb_binary").first_rows(3);
     folder.write("other.json", fs::read(fixtures().join("xgb_dart/model.json")).unwrap());
-    folder.succeeds("compile other.json -o old.sw --min-thresholds 700 --min-trees 40 --min-score-range 64");
+    folder.succeeds(
+        "compile other.json -o old.sw --min-thresholds 700 --min-trees 40 --min-score-range 64",
+    );
     folder.succeeds("compile model.json -o new.sw --caps-from old.sw");
     let (old, new) = (inspect(&folder, "old.sw"), inspect(&folder, "new.sw"));
     assert!(old["caps"]["thresholds"].as_u64() >= Some(700));

@@ -14,8 +14,10 @@ fn with_a_bad_row() -> Folder {
     let folder = Folder::of("xgb_binary").first_rows(5);
     let mut rows = table(&folder.read("rows.csv"));
     rows[3][1] = "=oops".into();
-    let mut lines = rows.iter().zip(0..).map(|(row, index)| format!("r{index},{}\n", row.join(",")));
-    folder.write("rows.csv", lines.next().unwrap().replace("r0", "id") + &lines.collect::<String>());
+    let mut lines =
+        rows.iter().zip(0..).map(|(row, index)| format!("r{index},{}\n", row.join(",")));
+    folder
+        .write("rows.csv", lines.next().unwrap().replace("r0", "id") + &lines.collect::<String>());
     folder
 }
 
@@ -45,7 +47,10 @@ fn a_spreadsheet_export_gives_the_same_results() {
     };
     let rows = table(&folder.read("rows.csv"));
     let (header, rows) = (line(&rows[0]).to_uppercase(), rows[1..].iter().map(line));
-    folder.write("rows.csv", format!("\u{feff}Customers\r\n\r\n{header}{}", rows.collect::<String>()));
+    folder.write(
+        "rows.csv",
+        format!("\u{feff}Customers\r\n\r\n{header}{}", rows.collect::<String>()),
+    );
     let run = folder.exits(0, PREDICT, "the table, which starts on line 3");
     assert_results(&run.out, &folder.read("expected.csv"));
 }
@@ -65,7 +70,8 @@ fn identifiers_are_copied_and_stay_text() {
 #[test]
 fn a_bad_row_stops_the_run_after_the_rows_before_it() {
     let folder = with_a_bad_row();
-    let run = folder.exits(1, PREDICT, "rows.csv, line 4, column 3 (\"balance\"): \"=oops\" is not");
+    let run =
+        folder.exits(1, PREDICT, "rows.csv, line 4, column 3 (\"balance\"): \"=oops\" is not");
     assert_results(&run.out, &head(&folder.read("expected.csv"), 3));
 }
 
@@ -120,7 +126,8 @@ fn a_run_resumes_wherever_it_was_cut() {
 #[test]
 fn another_run_is_not_resumed() {
     let folder = Folder::of("xgb_binary").first_rows(2);
-    let (resume, expected) = (format!("{PREDICT} -o out.csv --resume"), folder.read("expected.csv"));
+    let (resume, expected) =
+        (format!("{PREDICT} -o out.csv --resume"), folder.read("expected.csv"));
     for (old, message) in [
         ("notes".to_owned(), "its columns are not this run's"),
         (head(&expected, 1) + "9,0,1,1\n0.1", "its row 1 differs"),

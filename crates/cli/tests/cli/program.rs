@@ -59,7 +59,8 @@ impl Folder {
 
     pub fn run(&self, arguments: &str) -> Run {
         let output = self.command(arguments).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        let [out, err] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         Run { status: output.status.code(), out, err }
     }
 
@@ -100,7 +101,9 @@ pub fn assert_results(found: &str, expected: &str) {
     for (line, (row, wanted)) in (1..).zip(found.iter().zip(&expected)) {
         for (name, (cell, wanted)) in expected[0].iter().zip(row.iter().zip(wanted)) {
             let agrees = match (cell.parse::<f64>(), wanted.parse::<f64>()) {
-                (Ok(a), Ok(b)) if name != "label" => a == b || (a - b).abs() <= 1e-5 + 1e-5 * b.abs(),
+                (Ok(a), Ok(b)) if name != "label" => {
+                    a == b || (a - b).abs() <= 1e-5 + 1e-5 * b.abs()
+                }
                 _ => cell == wanted,
             };
             assert!(agrees, "line {line}: {name} is {cell}, not {wanted}");
