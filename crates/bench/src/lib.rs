@@ -1,0 +1,10 @@
+//! SilentWood's benchmarks, the paper's protocols as baselines, and its tables.
+
+pub mod cached;
+pub mod case;
+pub mod contender;
+pub mod link;
+pub mod product;
+pub mod published;
+pub mod table;
+pub mod tables;

@@ -1,0 +1,35 @@
+//! The `silentwood-bench` program.
+
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use silentwood_bench::{cached, tables};
+
+/// Measures SilentWood and the protocols of its paper
+#[derive(Parser)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The threads that compute, for both roles together [default: one per core]
+    #[arg(long, global = true)]
+    threads: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Regenerate the paper's Tables 4 to 9 and Figures 10 and 11, as CSV and SVG
+    Tables(tables::Arguments),
+    /// Time encryption from a pool of zeros beside SEAL's, Rache, CHEM and Smuche
+    Cached(cached::Arguments),
+}
+
+fn main() -> Result<()> {
+    let cli = Cli::parse();
+    let threads = cli.threads.map_or(0, NonZeroUsize::get);
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+    match cli.command {
+        Command::Tables(arguments) => tables::run(&arguments),
+        Command::Cached(arguments) => cached::run(&arguments),
+    }
+}
