@@ -9,6 +9,8 @@ mod inspect;
 mod owner;
 mod predict;
 mod scoring;
+mod secrets;
+mod serve;
 mod verify;
 
 use std::io::{self, Write};
@@ -37,6 +39,7 @@ enum Command {
     #[command(after_help = "Example:\n  silentwood demo")]
     Demo,
     Predict(predict::Args),
+    Serve(serve::Args),
     Inspect(inspect::Args),
     Verify(verify::Args),
     Compile(compile::Args),
@@ -58,7 +61,8 @@ fn main() {
         Ok(()) => 0,
         Err(error) if error.is::<console::ClosedPipe>() => 0,
         Err(error) => {
-            console::say(format_args!("error: {error:#}"));
+            let flags = connection::flags_for(&error).map(|flags| format!(" (see {flags})"));
+            console::say(format_args!("error: {error:#}{}", flags.unwrap_or_default()));
             if error.is::<Usage>() { 2 } else { 1 }
         }
     };
@@ -75,6 +79,7 @@ fn run(cli: Cli) -> Result<()> {
     match cli.command {
         Command::Demo => demo::run(),
         Command::Predict(args) => predict::run(args),
+        Command::Serve(args) => serve::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Compile(args) => compile::run(args),

@@ -18,7 +18,7 @@ use silentwood_cli::rows::{BadRow, Dialect, Request, Rows};
 
 use self::rejects::Rejects;
 use self::resume::Finished;
-use crate::connection::ConnectionArgs;
+use crate::connection::ScorerArgs;
 use crate::console::{self, counted};
 use crate::owner::OwnerArgs;
 use crate::{files, scoring};
@@ -69,7 +69,7 @@ pub struct Args {
     #[command(flatten)]
     owner: OwnerArgs,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ScorerArgs,
 }
 
 /// What the output needs to know of a row.
@@ -80,7 +80,12 @@ struct Entry {
 
 pub fn run(args: Args) -> Result<()> {
     files::keep_apart(
-        &[args.output.as_deref(), args.rejects.as_deref(), args.stats.as_deref()],
+        &[
+            args.connection.key_file.as_deref(),
+            args.output.as_deref(),
+            args.rejects.as_deref(),
+            args.stats.as_deref(),
+        ],
         &[Some(&args.rows), args.model.as_deref(), args.owner.validation.as_deref()],
     )?;
     let start = Instant::now();
