@@ -9,6 +9,8 @@ pub const FILE_BYTES: usize = 64 << 20;
 pub const NESTING: usize = 100;
 /// The numbers in a model file. A string, list or object counts as several.
 pub const FILE_VALUES: usize = 10_000_000;
+/// The bytes in a string of JSON or UBJSON.
+pub const STRING_BYTES: usize = 8 << 20;
 /// The operators and constants in an ONNX graph.
 pub const OPERATORS: usize = 200_000;
 /// The input columns.

@@ -99,16 +99,16 @@ struct Test {
 }
 
 pub(super) fn import(file: File) -> Result<Forest> {
-    let features = file.features_info.numeric()?;
+    let mut features = file.features_info.numeric()?;
     let (scale, Numbers(bias)) = file.scale_and_bias;
     let margins = builder::margins(bias.len())?;
     let named = features.iter().enumerate().any(|(index, feature)| {
         // Without names, a data frame's columns are numbered.
         !feature.feature_id.is_empty() && feature.feature_id != index.to_string()
     });
-    let names = features.iter().filter(|_| named).map(|feature| feature.feature_id.clone());
-    let schema =
-        builder::schema(features.len(), names.collect(), file.model_info.output(margins)?)?;
+    let count = features.len();
+    let names = features.iter_mut().filter(|_| named).map(|f| std::mem::take(&mut f.feature_id));
+    let schema = builder::schema(count, names.collect(), file.model_info.output(margins)?)?;
 
     let mut builder = Builder::new(schema, bias)?;
     let leaf = |amounts: &[f64]| vector_leaf(amounts.iter().map(|amount| amount * scale));

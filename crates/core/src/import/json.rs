@@ -14,10 +14,15 @@ pub(super) struct Budget(usize);
 
 impl Budget {
     /// The bytes of text that count as one number.
-    pub(super) const BYTES: usize = 12;
+    const BYTES: usize = 12;
     pub(super) const LIST: usize = 4;
-    pub(super) const STRING: usize = 6;
+
     pub(super) const OBJECT: usize = 8;
+
+    pub(super) fn spend_on_string(&mut self, bytes: usize) -> Result<(), Invalid> {
+        at_most(bytes, limits::STRING_BYTES, "bytes in a string")?;
+        self.spend(6 + bytes / Self::BYTES)
+    }
 
     pub(super) fn spend(&mut self, values: usize) -> Result<(), Invalid> {
         self.0 = self.0.saturating_add(values);
@@ -56,8 +61,10 @@ impl<'a> Document<'a> {
                         at += if byte == b'\\' { 2 } else { 1 };
                     }
                     let rest = text.get(at + 1..).ok_or_else(cut_short)?;
-                    if !rest.trim_ascii_start().starts_with(b":") {
-                        budget.spend(Budget::STRING + (at - start) / Budget::BYTES)?;
+                    let is_key = rest.trim_ascii_start().starts_with(b":")
+                        && at - start <= limits::NAME_BYTES;
+                    if !is_key {
+                        budget.spend_on_string(at - start)?;
                     } else if depth <= 2 && keys.len() < KEYS_KEPT {
                         keys.push(&text[start..at]);
                     }

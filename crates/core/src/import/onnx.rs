@@ -6,10 +6,11 @@ mod inputs;
 mod steps;
 mod wire;
 
-use self::ensemble::{Leaf, Sink};
+use self::ensemble::{Leaf, Sink, base_values, class_names};
 use self::graph::{EXPORT, Graph};
 use self::inputs::Inputs;
 use self::steps::{Label, Scores, Term, Vote};
+use self::wire::Fuel;
 use super::builder::Builder;
 use super::{Result, quoted, unsupported};
 use crate::forest::{Forest, Node, Tree};
@@ -17,16 +18,16 @@ use crate::limits::require;
 use crate::output::{LabelRule, Link, Output, TIE};
 
 pub(super) fn import(bytes: &[u8]) -> Result<Forest> {
-    let graph = Graph::parse(bytes)?;
+    let fuel = Fuel::for_file(bytes);
+    let graph = Graph::parse(bytes, &fuel)?;
     let (scores, label) = trace_outputs(&graph)?;
     let output = output(&scores, label)?;
     let margins = output.margins;
     let base = base(&scores, margins)?;
-    let inputs = Inputs::trace(&graph, &scores.terms)?;
+    let Inputs { schema, features, width } = Inputs::trace(&graph, &scores.terms, output)?;
 
-    let builder = Builder::new(inputs.schema(output)?, base)?;
-    let (width, features) = (inputs.width, &inputs.features[..]);
-    let mut sink = Sink { builder, width, features, nodes: 0, weights: 0 };
+    let builder = Builder::new(schema, base)?;
+    let mut sink = Sink { builder, width, features: &features, nodes: 0, weights: 0 };
     for term in &scores.terms {
         let trees = term.ensemble.add_to(&mut sink, |leaf| term.leaf(leaf, margins))?;
         if term.vote.is_some() && trees != 1 {
@@ -53,6 +54,9 @@ fn trace_outputs<'a>(graph: &Graph<'a>) -> Result<(Scores<'a>, Option<Label<'a>>
             Some(label) => labels.push(label),
             None => values.push(output),
         }
+        if labels.len() > 1 {
+            break;
+        }
     }
     let first = values.first().or(labels.first().map(|label| &label.scores));
     let no_trees = || unsupported("this ONNX model has no tree ensemble", EXPORT);
@@ -73,8 +77,7 @@ fn output(scores: &Scores, label: Option<Label>) -> Result<Output> {
     for Term { ensemble, vote: its_vote, .. } in &scores.terms {
         let alike = ensemble.columns == first.columns && ensemble.classes == first.classes;
         // A transform or a classifier's columns do not carry over into a sum.
-        let adds =
-            its_vote.is_some() || ensemble.classes.is_empty() && ensemble.transform()? == "NONE";
+        let adds = its_vote.is_some() || ensemble.classes == 0 && ensemble.transform()? == "NONE";
         ensemble
             .operator
             .require(alike && its_vote.is_some() == vote.is_some() && (alone || adds))?;
@@ -97,9 +100,9 @@ fn output(scores: &Scores, label: Option<Label>) -> Result<Output> {
     };
 
     // Two classes' votes have one margin, their difference, as in scikit-learn.
-    let two_votes = vote.is_some() && first.classes.len() == 2;
+    let two_votes = vote.is_some() && first.classes == 2;
     let margins = if two_votes { 1 } else { first.columns };
-    if label.is_none() && first.classes.is_empty() && link != Some(Link::Softmax) {
+    if label.is_none() && first.classes == 0 && link != Some(Link::Softmax) {
         let output = Output::regression(margins, link.unwrap_or(Link::Identity));
         return Ok(Output { reports_margins: false, scale: scores.scale, ..output });
     }
@@ -121,7 +124,7 @@ fn output(scores: &Scores, label: Option<Label>) -> Result<Output> {
     }
     match label.and_then(|label| label.classes) {
         Some(classes) => output.classes = classes,
-        None if !first.classes.is_empty() => output.classes.clone_from(&first.classes),
+        None if first.classes > 0 => output.classes = class_names(&first.operator)?,
         None => {}
     }
     Ok(output)
@@ -134,7 +137,7 @@ fn base(scores: &Scores, margins: usize) -> Result<Vec<f64>> {
     };
     for Term { ensemble, factor, vote } in &scores.terms {
         match vote {
-            None => add(&ensemble.base, *factor),
+            None => add(&base_values(&ensemble.operator)?, *factor),
             // What every class gets cancels in a difference.
             Some(_) if margins == 1 => ensemble.operator.require(scores.offsets.is_empty())?,
             Some(vote) => add(&[vote.loser], *factor),
@@ -154,14 +157,15 @@ impl Term<'_> {
             leaf.iter_mut().for_each(|(_, amount)| *amount *= self.factor);
             return leaf;
         };
-        let mut shares = vec![0.0; self.ensemble.columns];
-        leaf.iter().for_each(|&(class, share)| shares[class] += share);
-        if self.ensemble.binary {
-            shares.insert(0, 1.0 - shares[0]);
-        }
-        let first_largest =
-            |best: usize, class| if shares[class] > shares[best] { class } else { best };
-        let class = (1..shares.len()).fold(0, first_largest);
+        let class = if self.ensemble.binary {
+            usize::from(leaf.iter().map(|share| share.1).sum::<f64>() > 0.5)
+        } else {
+            // Of equal shares the first class wins, and a class without an entry has none.
+            leaf.sort_by_key(|share| share.0);
+            let total = |run: &[(usize, f64)]| (run[0].0, run.iter().map(|share| share.1).sum());
+            let shares = leaf.chunk_by(|a, b| a.0 == b.0).map(total);
+            shares.fold((0, 0.0), |best, share| if share.1 > best.1 { share } else { best }).0
+        };
         let lead = (winner - loser) * self.factor;
         match (margins, class) {
             (1, 0) => vec![(0, -lead)],

@@ -111,7 +111,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
             b'D' => visitor.visit_f64(f64::from_be_bytes(self.take()?)),
             b'S' => {
                 let text = self.string()?;
-                self.spend(Budget::STRING + text.len() / Budget::BYTES)?;
+                self.budget.spend_on_string(text.len()).map_err(ImportError::from)?;
                 visitor.visit_borrowed_str(text)
             }
             b'[' => visitor.visit_seq(self.open(b']', Budget::LIST)?),

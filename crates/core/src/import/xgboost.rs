@@ -146,9 +146,8 @@ pub(super) fn import(file: File, options: &ImportOptions) -> Result<Forest> {
     let base = base(&parameters.base_score, &output, version)?;
     let features = number(&parameters.num_feature, "num_feature")?;
     let mut schema = builder::schema(features, file.learner.feature_names, output)?;
-    if let Some(Ok(Wrapper { missing })) =
-        attributes.scikit_learn.as_ref().map(|text| json::parse(text.as_bytes()))
-    {
+    if let Some(wrapper) = &attributes.scikit_learn {
+        let Wrapper { missing } = json::parse(wrapper.as_bytes())?;
         schema.missing_value = missing.map(|value| value.0.into()).filter(|v: &f64| !v.is_nan());
     }
 

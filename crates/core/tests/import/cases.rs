@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use serde::Deserialize;
 use silentwood_core::forest::Forest;
-use silentwood_core::import::{ImportOptions, import};
+use silentwood_core::import::{ImportError, ImportOptions, import};
 use silentwood_core::schema::{Feature, Unseen};
 
 #[derive(Deserialize)]
@@ -39,7 +39,7 @@ fn check_all(root: &Path) {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-pub fn find_cases(folder: &Path) -> Vec<PathBuf> {
+fn find_cases(folder: &Path) -> Vec<PathBuf> {
     if folder.join("case.json").exists() {
         return vec![folder.to_owned()];
     }
@@ -62,7 +62,7 @@ fn check(folder: &Path) -> Result<(), String> {
         let bytes = fs::read(folder.join(model)).unwrap();
         if case.expect == "refuse" {
             let refusal = import(&bytes, &plain).err().ok_or("it is accepted")?;
-            let named = matches!(refusal, silentwood_core::import::ImportError::Unsupported { .. });
+            let named = matches!(refusal, ImportError::Unsupported { .. });
             if !named || !refusal.to_string().contains(&case.message) {
                 return Err(format!("the refusal is: {refusal}"));
             }

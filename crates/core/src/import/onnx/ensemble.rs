@@ -38,9 +38,8 @@ pub(super) struct Ensemble<'a> {
     pub(super) binary: bool,
     /// No weight is negative and there are no base values, as in a forest of class shares.
     pub(super) positive: bool,
-    pub(super) base: Vec<f64>,
-    /// A classifier's names for its classes.
-    pub(super) classes: Vec<String>,
+    /// A classifier's number of classes, and otherwise 0.
+    pub(super) classes: usize,
 }
 
 /// Where an ensemble's trees go.
@@ -56,16 +55,21 @@ pub(super) struct Sink<'a> {
 
 impl<'a> Ensemble<'a> {
     pub(super) fn new(operator: Operator<'a>) -> Result<Self> {
-        let classes = operator.names("classlabels_strings", "classlabels_int64s")?;
-        let base = collect(operator.numbers("base_values")?, limits::CLASSES, "classes")?;
-        let (mut binary, mut positive) = (false, base.is_empty());
+        operator.require(operator.inputs.len() == 1 && operator.outputs.len() <= 2)?;
+        let (classes, base) = (class_names(&operator)?.len(), base_values(&operator)?.len());
+        let (mut binary, mut positive) = (false, base == 0);
         let (columns, weights) = if operator.kind == "TreeEnsembleClassifier" {
-            operator.require(classes.len() >= 2)?;
-            let uses = |class| operator.integers("class_ids").any(|id| id == Ok(class));
-            binary = classes.len() == 2 && !uses(1);
+            operator.require(classes >= 2)?;
+            let uses = |class| {
+                operator
+                    .integers("class_ids")
+                    .find(|id| id.as_ref().map_or(true, |&id| id == class))
+                    .transpose()
+            };
+            binary = classes == 2 && uses(1)?.is_none();
             // Runtimes disagree on the other ways to write two classes in one column.
-            operator.require(classes.len() > 2 || uses(0) && (!binary || base.len() < 2))?;
-            (if binary { 1 } else { classes.len() }, "class_weights")
+            operator.require(classes > 2 || uses(0)?.is_some() && (!binary || base < 2))?;
+            (if binary { 1 } else { classes }, "class_weights")
         } else {
             let targets = index(operator.integer("n_targets")?.unwrap_or(1))?;
             (builder::margins(targets as usize)?, "leaf_weights")
@@ -73,8 +77,8 @@ impl<'a> Ensemble<'a> {
         for weight in operator.numbers(weights)?.chain(operator.numbers("target_weights")?) {
             positive &= weight? >= 0.0;
         }
-        require(base.is_empty() || base.len() == columns, "base_values does not fit its outputs")?;
-        Ok(Self { operator, columns, binary, positive, base, classes })
+        require(base == 0 || base == columns, "base_values does not fit its outputs")?;
+        Ok(Self { operator, columns, binary, positive, classes })
     }
 
     /// The name of the function that the operator applies to its sums.
@@ -119,6 +123,14 @@ impl<'a> Ensemble<'a> {
             _ => add_by_id(&self.operator, "target", &tests, sink, leaf),
         }
     }
+}
+
+pub(super) fn class_names(operator: &Operator) -> Result<Vec<String>> {
+    operator.names("classlabels_strings", "classlabels_int64s")
+}
+
+pub(super) fn base_values(operator: &Operator) -> Result<Vec<f64>> {
+    collect(operator.numbers("base_values")?, limits::CLASSES, "classes")
 }
 
 /// The `nodes_*` lists that all three operators have.

@@ -1,10 +1,9 @@
 //! The messages of `onnx.proto` that a forest uses: operators, attributes and tensors.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 
-use super::wire::{Encoding, Message, collect, little_endian};
-use crate::import::{ImportError, Result, damaged, quoted, unsupported};
+use super::wire::{Encoding, Fuel, Message, collect, little_endian};
+use crate::import::{ImportError, Result, quoted, unsupported};
 use crate::limits::{self, at_most, require};
 
 /// `TensorProto.DataType`.
@@ -24,8 +23,6 @@ pub(super) struct Graph<'a> {
     pub(super) outputs: Vec<&'a str>,
     producers: HashMap<&'a str, Message<'a>>,
     initializers: HashMap<&'a str, Tensor<'a>>,
-    /// The bytes that may still be looked at. This ends cycles and endless reuse.
-    fuel: Cell<usize>,
 }
 
 pub(super) struct Input<'a> {
@@ -40,14 +37,15 @@ pub(super) struct Operator<'a> {
     pub(super) inputs: Vec<&'a str>,
     pub(super) outputs: Vec<&'a str>,
     attributes: Vec<(&'a str, Message<'a>)>,
+    absent: Message<'a>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Tensor<'a>(Message<'a>);
 
 impl<'a> Graph<'a> {
-    pub(super) fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let model = Message(bytes);
+    pub(super) fn parse(bytes: &'a [u8], fuel: &'a Fuel) -> Result<Self> {
+        let model = Message { bytes, fuel };
         let graph = model.message(7)?;
         // The operator sets follow the graph, so they also show that the file is whole.
         let operator_sets = model.messages(8).try_fold(0, |count, set| set.map(|_| count + 1))?;
@@ -68,14 +66,13 @@ impl<'a> Graph<'a> {
         inputs.retain(|input| !initializers.contains_key(input.name));
         let outputs = graph.messages(12).map(|output| output?.string(1));
         let outputs = collect(outputs, limits::CLASSES, "outputs")?;
-        let fuel = Cell::new(8 * bytes.len() + (1 << 20));
-        Ok(Self { inputs, outputs, producers, initializers, fuel })
+
+        Ok(Self { inputs, outputs, producers, initializers })
     }
 
     /// The operator that computes a value, unless that is an input or an initializer.
     pub(super) fn producer(&self, value: &str) -> Result<Option<Operator<'a>>> {
-        let node = self.producers.get(value).map(|&node| self.look_at(node)).transpose()?;
-        node.map(Operator::parse).transpose()
+        self.producers.get(value).copied().map(Operator::parse).transpose()
     }
 
     /// The operator that computes a value, past any `Identity`.
@@ -96,7 +93,7 @@ impl<'a> Graph<'a> {
         'a: 'b,
     {
         while let Some(&node) = self.producers.get(value) {
-            if self.look_at(node)?.string(4)? != "Identity" {
+            if node.string(4)? != "Identity" {
                 break;
             }
             value = node.string(1)?;
@@ -106,11 +103,10 @@ impl<'a> Graph<'a> {
 
     pub(super) fn tensor(&self, value: &str) -> Result<Option<Tensor<'a>>> {
         let value = self.source(value)?;
-        let tensor = match self.producer(value)? {
-            Some(operator) if operator.kind == "Constant" => operator.tensor("value")?,
-            _ => self.initializers.get(value).copied(),
-        };
-        tensor.map(|tensor| self.look_at(tensor.0).map(Tensor)).transpose()
+        match self.producer(value)? {
+            Some(operator) if operator.kind == "Constant" => operator.tensor("value"),
+            _ => Ok(self.initializers.get(value).copied()),
+        }
     }
 
     /// The numbers in a constant, if the value is one. It may hold one for each class.
@@ -124,12 +120,6 @@ impl<'a> Graph<'a> {
 
     pub(super) fn scalar(&self, value: &str) -> Result<Option<f64>> {
         Ok(self.constant(value)?.filter(|numbers| numbers.len() == 1).map(|numbers| numbers[0]))
-    }
-
-    fn look_at(&self, message: Message<'a>) -> Result<Message<'a>> {
-        let left = self.fuel.get().checked_sub(message.0.len());
-        self.fuel.set(left.ok_or_else(|| damaged("its graph has a cycle or repeats itself"))?);
-        Ok(message)
     }
 }
 
@@ -157,6 +147,7 @@ impl<'a> Operator<'a> {
             inputs: collect(node.strings(1), limits::TREES, "inputs to an operator")?,
             outputs: collect(node.strings(2), limits::CLASSES, "outputs")?,
             attributes: collect(attributes, 32, "attributes on an operator")?,
+            absent: node.empty(),
         };
         let standard = ["", "ai.onnx", "ai.onnx.ml"].contains(&node.string(7)?);
         if standard { Ok(operator) } else { Err(operator.refusal()) }
@@ -177,12 +168,12 @@ impl<'a> Operator<'a> {
         self.inputs.get(position).copied().ok_or_else(|| self.refusal())
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
-        !self.attribute(name).0.is_empty()
+    fn has(&self, name: &str) -> bool {
+        !self.attribute(name).bytes.is_empty()
     }
 
     fn attribute(&self, name: &str) -> Message<'a> {
-        self.attributes.iter().find(|found| found.0 == name).map(|a| a.1).unwrap_or_default()
+        self.attributes.iter().find(|found| found.0 == name).map_or(self.absent, |found| found.1)
     }
 
     pub(super) fn integer(&self, name: &str) -> Result<Option<i64>> {
@@ -242,7 +233,7 @@ impl<'a> Tensor<'a> {
                 return Err(unsupported(what, "export it with float32 or float64 numbers"));
             }
         };
-        let raw = tensor.message(9)?.0;
+        let raw = tensor.packed(tensor.message(9)?.bytes, encoding)?;
         require(raw.len() % width == 0, "a tensor is cut short")?;
         let raw = raw.chunks(width).map(|bytes| Ok(little_endian(bytes)));
         Ok(Box::new(raw.chain(tensor.numbers(field, encoding)).map(decode)))

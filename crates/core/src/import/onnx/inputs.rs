@@ -16,12 +16,11 @@ pub(super) struct Inputs {
     /// The schema's feature for each column that the trees read.
     pub(super) features: Vec<usize>,
     pub(super) width: Width,
-    count: usize,
-    names: Vec<String>,
+    pub(super) schema: Schema,
 }
 
 impl Inputs {
-    pub(super) fn trace<'a>(graph: &Graph<'a>, terms: &[Term<'a>]) -> Result<Self> {
+    pub(super) fn trace<'a>(graph: &Graph<'a>, terms: &[Term<'a>], output: Output) -> Result<Self> {
         let mut columns = HashMap::new();
         let mut count = 0_usize;
         for input in &graph.inputs {
@@ -70,15 +69,12 @@ impl Inputs {
 
         let named = count > 1 && count == graph.inputs.len();
         let names = graph.inputs.iter().filter(|_| named).map(|input| input.name.to_owned());
-        Ok(Self { features, width: width.unwrap_or(Width::Single), count, names: names.collect() })
-    }
-
-    pub(super) fn schema(&self, output: Output) -> Result<Schema> {
-        let mut schema = builder::schema(self.count, self.names.clone(), output)?;
-        if self.width == Width::Double {
+        let mut schema = builder::schema(count, names.collect(), output)?;
+        let width = width.unwrap_or(Width::Single);
+        if width == Width::Double {
             schema.precision = Precision::Float64;
         }
-        Ok(schema)
+        Ok(Self { features, width, schema })
     }
 }
 

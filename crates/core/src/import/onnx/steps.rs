@@ -144,7 +144,7 @@ impl<'a> Graph<'a> {
         let (mut terms, mut offsets) = (Vec::new(), Vec::new());
         let mut pending = vec![(value, 1.0)];
         while let Some((value, factor)) = pending.pop() {
-            at_most(terms.len() + pending.len(), limits::TREES, "trees")?;
+            at_most(terms.len() + pending.len(), limits::OPERATORS / 5, "ensembles in a sum")?;
             if let Some(numbers) = self.constant(value)? {
                 offsets.push(numbers.iter().map(|number| number * factor).collect());
                 at_most(offsets.len(), limits::NESTING, "steps after its trees")?;
@@ -181,9 +181,9 @@ impl<'a> Graph<'a> {
         let equal = self.expect(choice.input(0)?, "Equal")?;
         let argmax = self.expect(equal.input(0)?, "ArgMax")?;
         let ensemble = self.ensemble(largest_of(&argmax)?)?;
-        let classes = (0..ensemble.classes.len()).map(|class| class as f64).collect();
+        let classes = (0..ensemble.classes).map(|class| class as f64).collect();
         equal.require(self.constant(equal.input(1)?)? == Some(classes))?;
-        let plain = ensemble.positive && !ensemble.classes.is_empty();
+        let plain = ensemble.positive && ensemble.classes > 0;
         argmax.require(plain && ensemble.transform()? == "NONE")?;
         let amounts = self.scalar(choice.input(1)?)?.zip(self.scalar(choice.input(2)?)?);
         let (winner, loser) = amounts.ok_or_else(|| choice.refusal())?;

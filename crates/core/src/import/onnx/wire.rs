@@ -3,14 +3,36 @@
 //! Generated decoders build the whole message first, at up to a hundred times its size. Here nothing
 //! is copied until the caller has said how much it accepts.
 
+use std::cell::Cell;
 use std::iter;
 
 use crate::import::json::cut_short;
-use crate::import::{Result, damaged};
-use crate::limits::at_most;
+use crate::import::{Result, damaged, unsupported};
+use crate::limits::{self, at_most};
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Message<'a>(pub(super) &'a [u8]);
+/// The reading that one file may still cause. It ends cycles and endless reuse in the graph.
+pub(super) struct Fuel(Cell<usize>);
+
+impl Fuel {
+    pub(super) fn for_file(bytes: &[u8]) -> Self {
+        Self(Cell::new((100 * bytes.len()).min(4 * limits::FILE_VALUES)))
+    }
+
+    fn burn(&self, values: usize) -> Result<()> {
+        let Some(left) = self.0.get().checked_sub(values) else {
+            let what = "this ONNX graph has a cycle, or more values than the limit";
+            return Err(unsupported(what, "export it again, or use a smaller model"));
+        };
+        self.0.set(left);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Message<'a> {
+    pub(super) bytes: &'a [u8],
+    pub(super) fuel: &'a Fuel,
+}
 
 /// How one value is written.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,10 +46,10 @@ pub(super) enum Encoding {
 impl<'a> Message<'a> {
     /// The bytes of every occurrence of a field.
     fn all(self, field: u64) -> impl Iterator<Item = Result<(Encoding, &'a [u8])>> {
-        let mut rest = self.0;
+        let mut rest = self.bytes;
         iter::from_fn(move || {
             while !rest.is_empty() {
-                match next_field(&mut rest) {
+                match self.fuel.burn(1).and_then(|()| next_field(&mut rest)) {
                     Ok((number, ..)) if number != field => {}
                     Ok((_, encoding, bytes)) => return Some(Ok((encoding, bytes))),
                     Err(error) => {
@@ -42,15 +64,19 @@ impl<'a> Message<'a> {
 
     /// A repeated field of messages, strings or bytes.
     pub(super) fn messages(self, field: u64) -> impl Iterator<Item = Result<Self>> {
-        self.all(field).map(|found| match found? {
-            (Encoding::Delimited, bytes) => Ok(Self(bytes)),
+        self.all(field).map(move |found| match found? {
+            (Encoding::Delimited, bytes) => Ok(Self { bytes, ..self }),
             _ => Err(not_onnx()),
         })
     }
 
     /// A single message, which is empty if it is absent.
     pub(super) fn message(self, field: u64) -> Result<Self> {
-        self.messages(field).next().unwrap_or(Ok(Self::default()))
+        self.messages(field).next().unwrap_or(Ok(self.empty()))
+    }
+
+    pub(super) fn empty(self) -> Self {
+        Self { bytes: &[], ..self }
     }
 
     pub(super) fn strings(self, field: u64) -> impl Iterator<Item = Result<&'a str>> {
@@ -62,7 +88,9 @@ impl<'a> Message<'a> {
     }
 
     fn text(self) -> Result<&'a str> {
-        str::from_utf8(self.0).map_err(|_| damaged("a name is not UTF-8"))
+        at_most(self.bytes.len(), limits::NAME_BYTES, "bytes in a name")?;
+        self.fuel.burn(4 + self.bytes.len() / 8)?;
+        str::from_utf8(self.bytes).map_err(|_| damaged("a name is not UTF-8"))
     }
 
     /// The bits of a repeated number, whether it is packed or not.
@@ -71,7 +99,11 @@ impl<'a> Message<'a> {
         iter::from_fn(move || {
             while run.is_empty() {
                 match runs.next()? {
-                    Ok((found, bytes)) if [of, Encoding::Delimited].contains(&found) => run = bytes,
+                    Ok((found, bytes)) if found == of => run = bytes,
+                    Ok((Encoding::Delimited, packed)) => match self.packed(packed, of) {
+                        Ok(packed) => run = packed,
+                        Err(error) => return Some(Err(error)),
+                    },
                     other => return Some(other.and(Err(not_onnx()))),
                 }
             }
@@ -81,6 +113,12 @@ impl<'a> Message<'a> {
                 _ => varint(&mut run),
             })
         })
+    }
+
+    /// Pays for a run of numbers in advance.
+    pub(super) fn packed(self, run: &'a [u8], of: Encoding) -> Result<&'a [u8]> {
+        let least_bytes = if of == Encoding::Varint { 1 } else { 4 };
+        self.fuel.burn(run.len() / least_bytes).map(|()| run)
     }
 
     pub(super) fn integers(self, field: u64) -> impl Iterator<Item = Result<i64>> {
@@ -111,8 +149,9 @@ fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u64, Encoding, &'a [u8])> {
     let tag = varint(rest)?;
     let (encoding, length) = match tag & 7 {
         0 => {
-            let last = rest.iter().position(|&byte| byte < 0x80).ok_or_else(cut_short)?;
-            (Encoding::Varint, last + 1)
+            let mut after = *rest;
+            varint(&mut after)?;
+            (Encoding::Varint, rest.len() - after.len())
         }
         1 => (Encoding::Fixed64, 8),
         2 => (Encoding::Delimited, usize::try_from(varint(rest)?).unwrap_or(usize::MAX)),

@@ -1,0 +1,7 @@
+//! ONNX, from the protocol buffer up.
+
+#![no_main]
+
+use libfuzzer_sys::{Corpus, fuzz_target};
+
+fuzz_target!(|file: &[u8]| -> Corpus { silentwood_fuzz::check_import(b"\x08", file) });
