@@ -1,1 +1,209 @@
+//! Everything that is done on residues here, held against SEAL.
 
+use std::sync::Arc;
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use seal_sys::KeyUse;
+use silentwood_core::linear::{Lanes, LinearMap, MODULUS, Rotation, Shape};
+use silentwood_core::round::leaves::inverse;
+
+use super::*;
+use crate::Error;
+use crate::backend::{Backend, Cpu};
+use crate::kernel::{Kernel, multiply};
+
+const DEGREE: usize = 8192;
+const PRIMES: usize = 3;
+const T: u64 = MODULUS as u64;
+
+/// The noise of each coefficient, of a ciphertext in SEAL's form.
+pub(crate) fn noise(ring: &Ring, secret: &SecretKey, ciphertext: &[u64], t: u64) -> Vec<f64> {
+    let (body, mask) = ciphertext.split_at(ciphertext.len() / 2);
+    let (mask, mut phase) = (ring.to_evaluations(mask), ring.to_evaluations(body));
+    let mut product = phase.clone();
+    for (prime, limb) in product.limbs_mut().enumerate() {
+        ring.dot(prime, [limb], &[(mask.limb(prime), [secret.limb(ring, prime)])]);
+    }
+    ring.add(&mut phase, &product);
+    let (phase, primes) = (ring.to_coefficients(phase), &ring.primes[..mask.primes()]);
+
+    // Times `t`, the plaintext vanishes. What is left is read in signed mixed-radix digits.
+    let inverses: Vec<Vec<u64>> =
+        primes.iter().map(|&a| primes.iter().map(|&b| inverse(a, b)).collect()).collect();
+    let coefficient = |index: usize| {
+        let mut rest: Vec<u64> =
+            primes.iter().enumerate().map(|(n, &q)| multiply(phase.limb(n)[index], t, q)).collect();
+        let (mut value, mut radix) = (0.0, 1.0);
+        for (n, &q) in primes.iter().enumerate() {
+            let digit = rest[n] as i64 - if rest[n] > q / 2 { q as i64 } else { 0 };
+            (value, radix) = (value + digit as f64 * radix, radix * q as f64);
+            for (m, &other) in primes.iter().enumerate().skip(n + 1) {
+                rest[m] = multiply(
+                    (rest[m] as i64 - digit).rem_euclid(other as i64) as u64,
+                    inverses[n][m],
+                    other,
+                );
+            }
+        }
+        value / t as f64
+    };
+    (0..ring.degree).map(coefficient).collect()
+}
+
+/// The root mean square.
+pub(crate) fn deviation(values: &[f64]) -> f64 {
+    (values.iter().map(|value| value * value).sum::<f64>() / values.len() as f64).sqrt()
+}
+
+impl Hidden {
+    pub(crate) fn export(&self) -> Vec<u64> {
+        [&self.polys[0][..], &self.polys[1][..]].concat()
+    }
+}
+
+struct Party {
+    ring: Arc<Ring>,
+    secret: SecretKey,
+    keys: EvaluationKeys,
+    rng: StdRng,
+}
+
+impl Party {
+    fn new(kernel: Kernel, rotations: impl IntoIterator<Item = Rotation>) -> Self {
+        let ring = Arc::new(Ring::new(kernel, DEGREE, PRIMES, 43).unwrap());
+        let secret = SecretKey::generate(&ring).unwrap();
+        let set = KeySet {
+            rotations: rotations.into_iter().map(|r| (r, PRIMES)).collect(),
+            relinearizes: true,
+        };
+        let sent = set.generate(&ring, &secret).unwrap();
+        let keys =
+            set.read(&ring, &sent.iter().map(|bytes| &bytes[..]).collect::<Vec<_>>()).unwrap();
+        Self { ring, secret, keys, rng: StdRng::seed_from_u64(1) }
+    }
+
+    fn slots(&mut self) -> Vec<u32> {
+        (0..DEGREE).map(|_| self.rng.random_range(0..MODULUS)).collect()
+    }
+
+    fn send(&mut self, slots: &[u32]) -> Vec<u8> {
+        self.secret.zero(&self.ring, PRIMES, &mut self.rng).encrypt(
+            &self.ring,
+            &self.ring.encode(slots),
+            T,
+            PRIMES,
+        )
+    }
+
+    fn encrypt(&mut self, slots: &[u32]) -> Ciphertext {
+        let bytes = self.send(slots);
+        self.ring.read(&bytes, PRIMES).unwrap()
+    }
+
+    /// By SEAL alone.
+    fn decrypt(&self, ciphertext: &[u64]) -> Vec<u32> {
+        let seal = self.ring.seal();
+        let coefficients = seal.decryptor(self.secret.seal()).unwrap().decrypt(ciphertext).unwrap();
+        seal.decode(&coefficients).unwrap().into_iter().map(|slot| slot as u32).collect()
+    }
+
+    fn deviation(&self, ciphertext: &[u64]) -> f64 {
+        deviation(&noise(&self.ring, &self.secret, ciphertext, T))
+    }
+}
+
+#[test]
+fn encryption_is_seals_with_seals_noise() {
+    for kernel in Kernel::available() {
+        let mut party = Party::new(kernel, []);
+        let slots = party.slots();
+        let ours = party.encrypt(&slots);
+        let ours = party.ring.export(&ours);
+        assert!(party.decrypt(&ours) == slots);
+
+        let theirs =
+            party.ring.seal().encrypt(party.secret.seal(), &party.ring.encode(&slots)).unwrap();
+        assert!((party.deviation(&ours) / party.deviation(&theirs) - 1.0).abs() < 0.08);
+        assert!(party.send(&slots)[..32] != party.send(&slots)[..32], "a mask is never reused");
+    }
+}
+
+#[test]
+fn rotations_move_slots_as_seals_do_with_no_more_noise() {
+    for kernel in Kernel::available() {
+        let rotations = [Rotation::Left(1), Rotation::Left(512), Rotation::Swap];
+        let mut party = Party::new(kernel, rotations);
+        let slots = party.slots();
+        let ciphertext = party.encrypt(&slots);
+        let (ring, seal) = (&party.ring, party.ring.seal());
+        let hoisted = ring.hoist(&ciphertext);
+        for rotation in rotations {
+            let element = ring.galois_element(rotation) as u32;
+            let key = seal.galois_key(party.secret.seal(), element).unwrap();
+            let key = seal.switching_key(&key, KeyUse::Galois(element)).unwrap();
+            let theirs = seal.apply_galois(&ring.export(&ciphertext), &key).unwrap();
+            let ours = ring.export(&ring.rotate_hoisted(&hoisted, rotation, &party.keys));
+            assert!(party.decrypt(&ours) == party.decrypt(&theirs));
+            assert!(party.deviation(&ours) < 1.1 * party.deviation(&theirs));
+        }
+    }
+}
+
+#[test]
+fn products_survive_relinearising_and_a_smaller_modulus() {
+    let mut party = Party::new(Kernel::chosen().unwrap(), [Rotation::Swap]);
+    let (a, b) = (party.slots(), party.slots());
+    let (left, right) = (party.encrypt(&a), party.encrypt(&b));
+    let product =
+        party.ring.keep_primes(party.ring.multiply(&left, &right, &party.keys).unwrap(), 2);
+    let swapped = party.ring.rotate(&product, Rotation::Swap, &party.keys);
+
+    let mut expected: Vec<u32> =
+        a.iter().zip(b).map(|(&a, b)| multiply(a.into(), b.into(), T) as u32).collect();
+    expected.rotate_left(DEGREE / 2);
+    assert!(party.decrypt(&party.ring.export(&swapped)) == expected);
+}
+
+#[test]
+fn a_map_does_what_its_clear_twin_does_whatever_is_encoded_or_hoisted() {
+    let lanes = Lanes { degree: DEGREE, count: 2 };
+    let shape = Shape { lanes, inputs: 2, outputs: 3, sources: 3, stride: 4, width: 21 };
+    let map = || {
+        let (mut map, mut rng) = (LinearMap::new(shape), StdRng::seed_from_u64(2));
+        for output in 0..shape.outputs * lanes.positions() {
+            let source =
+                shape.sources_of(output / lanes.positions()).nth(rng.random_range(0..3)).unwrap();
+            let strip =
+                2 * source.input + ((output / lanes.strip() % 2) ^ usize::from(source.swapped));
+            let ahead = output + shape.stride * rng.random_range(0..shape.width);
+            map.add(
+                output,
+                strip * lanes.strip() + ahead % lanes.strip(),
+                rng.random_range(0..MODULUS),
+            );
+            map.set_constant(output, rng.random_range(0..MODULUS));
+        }
+        map
+    };
+    for (number, kernel) in Kernel::available().into_iter().rev().enumerate() {
+        let doubled = [2, 4].map(|n| Rotation::Left(n * shape.baby_stride()));
+        let mut party =
+            Party::new(kernel, shape.rotations().chain(doubled.into_iter().skip(number)));
+        let slots = [party.slots(), party.slots()];
+        let inputs = slots.each_ref().map(|slots| party.encrypt(slots));
+        let loaded = Cpu(party.ring.clone()).load(map(), PRIMES, 100).unwrap();
+        let outputs = loaded.apply(&inputs, &party.keys).unwrap();
+        let decrypted: Vec<_> =
+            outputs.iter().map(|output| party.decrypt(&party.ring.export(output))).collect();
+        assert!(decrypted == map().apply(&slots), "{kernel:?}");
+    }
+}
+
+#[test]
+fn a_residue_that_is_out_of_range_is_refused() {
+    let mut party = Party::new(Kernel::chosen().unwrap(), []);
+    let mut bytes = party.send(&[]);
+    bytes[100..120].fill(0xff);
+    assert!(matches!(party.ring.read(&bytes, PRIMES), Err(Error::Malformed { .. })));
+}

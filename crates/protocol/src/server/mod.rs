@@ -1,6 +1,8 @@
 //! The server's side of a query, without I/O.
 
 mod circuit;
+#[cfg(test)]
+mod privacy;
 mod range_cover;
 mod states;
 
