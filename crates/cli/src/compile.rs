@@ -12,7 +12,7 @@ use crate::{console, files, inspect};
 /// Fix a model's options and caps in a file that every command takes as its model
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  silentwood compile model.json -o model.sw --min-thresholds 2000 --min-leaves 8000
+  silentwood compile model.json -o model.sw --min-thresholds 2000 --min-leaves 8000 --min-width 64
   silentwood compile retrained.json -o retrained.sw --caps-from model.sw")]
 pub struct Args {
     /// The file that the training library saved

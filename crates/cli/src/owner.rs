@@ -149,7 +149,7 @@ impl OwnerArgs {
         let names = if self.label.is_empty() { &usual } else { &self.label };
         let optional = names.iter().map(|name| Column::classes(name, schema)).collect();
         let request = Request { optional, ..Request::features(schema, None) };
-        let rows = Rows::open(path, request, dialect, console::warn)?;
+        let rows = Rows::open(path, request, dialect, console::warn)?.skipping_empty_rows();
 
         let features = schema.features.len();
         let (found, absent): (Vec<_>, Vec<_>) =

@@ -126,7 +126,7 @@ fn open_expected(path: &Path, schema: &Schema, dialect: &Dialect) -> Result<Rows
     let optional = schema.output.columns().into_iter().map(column).collect();
     let request = Request { columns: Vec::new(), matching: Matching::ByName, optional, text: None };
     let dialect = Dialect { header: None, ..dialect.clone() };
-    let expected = Rows::open(path, request, &dialect, console::warn)?;
+    let expected = Rows::open(path, request, &dialect, console::warn)?.skipping_empty_rows();
 
     let is_output = |name: &&str| match name.to_lowercase().split_once('_') {
         Some(("margin" | "prob" | "value", index)) => index.parse::<usize>().is_ok(),

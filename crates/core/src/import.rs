@@ -60,7 +60,9 @@ pub fn import(bytes: &[u8], options: &ImportOptions) -> Result<Forest> {
             xgboost::import(ubjson::parse(text)?, options)
         }
         [b'{' | b'[', ..] => import_json(Document::scan(text)?, options),
-        [b't', b'r', b'e', b'e', b'\r' | b'\n', ..] => lightgbm::import(text, options),
+        [b't', b'r', b'e', b'e', rest @ ..] if rest.trim_ascii_start().starts_with(b"version=") => {
+            lightgbm::import(text, options)
+        }
         // Field 1, the version of the format.
         _ if matches!(bytes, [0x08, 1..0x80, ..]) => onnx::import(bytes),
         _ => Err(refusals::of_bytes(bytes, text)),

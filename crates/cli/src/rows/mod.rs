@@ -123,6 +123,7 @@ pub struct Rows {
     ahead: VecDeque<Result<Record, Error>>,
     ahead_bytes: usize,
     ended: bool,
+    skips_empty_rows: bool,
     warn: Box<dyn FnMut(String) + Send>,
     line_warnings: usize,
     warned_of_unseen: Vec<bool>,
@@ -206,9 +207,15 @@ impl Rows {
             ahead: VecDeque::new(),
             ahead_bytes: 0,
             ended: false,
+            skips_empty_rows: false,
             warn: Box::new(warn),
             line_warnings: 0,
         })
+    }
+
+    /// Skips rows of separators only, which mean nothing in a file of labels or results.
+    pub fn skipping_empty_rows(self) -> Self {
+        Self { skips_empty_rows: true, ..self }
     }
 
     /// The header as it stands in the file.
@@ -268,7 +275,7 @@ impl Rows {
 
     fn row(&mut self, record: &Record) -> Result<Row, Error> {
         let Record { line, cells, .. } = record;
-        if cells.iter().all(|cell| cell.trim().is_empty()) {
+        if record.is_empty() {
             self.warn_of_line(*line, "no values, so it counts as a row of missing values");
             let cells = vec![f64::NAN; self.parsers.len()];
             return Ok(Row { line: *line, cells, text: self.layout.text.map(|_| String::new()) });
@@ -337,10 +344,13 @@ impl Iterator for Rows {
                 Ok(record) => record,
                 Err(error) => return Some(Err(error.within(&self.file))),
             };
-            if Some(&record.cells) != self.header() {
+            if Some(&record.cells) == self.header() {
+                self.warn_of_line(record.line, "skipped, as it repeats the header");
+            } else if self.skips_empty_rows && record.is_empty() {
+                self.warn_of_line(record.line, "skipped, as it has no values");
+            } else {
                 break record;
             }
-            self.warn_of_line(record.line, "skipped, as it repeats the header");
         };
         // A spreadsheet saves an empty cell of a single column as a blank line.
         if self.layout.width == 1 && record.follows_blank {

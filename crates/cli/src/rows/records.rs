@@ -37,6 +37,11 @@ pub(super) struct Source {
 pub(super) struct Records(csv::Reader<Source>);
 
 impl Record {
+    /// Whether the record has separators only.
+    pub fn is_empty(&self) -> bool {
+        self.cells.iter().all(|cell| cell.trim().is_empty())
+    }
+
     /// About how many bytes the record occupies.
     pub fn memory(&self) -> usize {
         self.cells.as_slice().len() + self.cells.len() * size_of::<usize>()

@@ -118,7 +118,7 @@ fn verify_passes_only_the_right_results() {
     let expected = folder.read("expected.csv");
     folder.succeeds(verify);
     let margins = table(&expected).into_iter().map(|row| row[0].replace('.', ",") + ";\r\n");
-    folder.write("expected.csv", margins.collect::<String>());
+    folder.write("expected.csv", margins.collect::<String>() + ";\r\n");
     assert_has(&folder.succeeds(verify).out, "in margin_0;");
 
     for (wrong, message) in [
@@ -161,7 +161,8 @@ fn lossy_options_report_what_they_changed() {
     folder.succeeds("verify lossy.sw rows.csv");
 
     let valid = folder.read("valid.csv");
-    folder.write("valid.csv", valid.replace("label", "truth").replace(",1\n", ",1.0\n"));
+    folder
+        .write("valid.csv", valid.replace("label", "truth").replace(",1\n", ",1.0\n") + ",,,,,\n");
     folder.exits(1, &format!("inspect model.json {lossy}"), "no label column \"label\"");
     assert_eq!(&inspect(&folder, &format!("model.json {lossy} --label truth"))["private"], report);
     folder.succeeds("inspect model.json --quantize 8 --validation rows.csv");
@@ -174,7 +175,7 @@ fn a_retrained_model_can_keep_its_manifest() {
     let folder = Folder::of("xgb_binary").first_rows(3);
     folder.write("other.json", fs::read(fixtures().join("xgb_dart/model.json")).unwrap());
     folder.succeeds(
-        "compile other.json -o old.sw --min-thresholds 700 --min-trees 40 --min-score-range 64",
+        "compile other.json -o old.sw --min-thresholds 700 --min-trees 40 --min-width 64 --min-score-range 64",
     );
     folder.succeeds("compile model.json -o new.sw --caps-from old.sw");
     let (old, new) = (inspect(&folder, "old.sw"), inspect(&folder, "new.sw"));

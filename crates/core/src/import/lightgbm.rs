@@ -199,7 +199,7 @@ struct Fields<'a>(Vec<(&'a str, &'a str)>);
 impl<'a> Fields<'a> {
     fn parse(section: &'a str) -> Result<Self> {
         const MOST_LINES: usize = 40;
-        let lines = section.lines().take(MOST_LINES + 1);
+        let lines = section.lines().map(str::trim_ascii).take(MOST_LINES + 1);
         let fields: Vec<_> = lines.map(|line| line.split_once('=').unwrap_or((line, ""))).collect();
         require(fields.len() <= MOST_LINES, "a tree or the header has too many lines")?;
         Ok(Self(fields))

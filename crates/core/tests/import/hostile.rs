@@ -133,10 +133,10 @@ fn a_refusal_quotes_no_number_of_the_model() {
 }
 
 #[test]
-fn a_byte_order_mark_and_crlf_change_nothing() {
-    for file in [XGBOOST, LIGHTGBM, CATBOOST] {
+fn a_byte_order_mark_crlf_and_trailing_spaces_change_nothing() {
+    for file in [XGBOOST, LIGHTGBM, "lgb_multiclass_forest/model.txt", CATBOOST] {
         let text = String::from_utf8(fixture(file)).unwrap();
-        let saved = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
+        let saved = format!("\u{feff}{}\r\n", text.replace('\n', " \r\n"));
         assert!(load(saved.as_bytes()).unwrap() == load(text.as_bytes()).unwrap(), "{file}");
     }
 }
