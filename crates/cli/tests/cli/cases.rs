@@ -33,6 +33,12 @@ fn the_papers_sets_match_xgboost() {
     corpus("paper").inspect(|folder| check_all(folder));
 }
 
+#[test]
+#[ignore = "slow"]
+fn the_large_set_matches_xgboost() {
+    corpus("large").inspect(|folder| check_all(folder));
+}
+
 fn corpus(part: &str) -> Option<PathBuf> {
     let Some(corpus) = env::var_os("SILENTWOOD_CORPUS") else {
         assert!(env::var_os("CI").is_none(), "CI needs SILENTWOOD_CORPUS");
@@ -46,36 +52,43 @@ fn check_all(root: &Path) {
     let entries = fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path());
     let cases: BTreeSet<_> = entries.filter(|case| case.join("case.json").exists()).collect();
     assert!(!cases.is_empty(), "no cases in {}", root.display());
-    let fails = |case: &&PathBuf| panic::catch_unwind(|| check(case)).is_err();
+    let fails = |case: &&PathBuf| {
+        let outcome = panic::catch_unwind(|| check(case));
+        outcome.inspect(|outcome| println!("{}: {outcome}", case.display())).is_err()
+    };
     let failed: Vec<_> = cases.iter().filter(fails).collect();
     assert!(failed.is_empty(), "these cases failed: {failed:#?}");
 }
 
-fn check(case: &Path) {
+/// Says what was checked.
+fn check(case: &Path) -> String {
     let folder = Folder::of(case);
     let case: Value = serde_json::from_str(&folder.read("case.json")).unwrap();
-    for model in case["models"].as_array().unwrap().iter().map(|name| name.as_str().unwrap()) {
-        if case["expect"] == "refuse" {
-            let run = folder.exits(1, &format!("serve {model} --listen 127.0.0.1:0"), model);
-            assert_has(&run.err, case["message"].as_str().unwrap_or_default());
-            continue;
-        }
-        assert!(folder.path("expected.csv").exists());
-        for (options, files) in RUNS {
-            let exist = |(rows, expected): &&(&str, &str)| {
-                folder.path(rows).exists() && folder.path(expected).exists()
-            };
-            let mut server = None;
-            for (rows, expected) in files.iter().filter(exist) {
-                let server = server.get_or_insert_with(|| folder.serve(&format!("{model} {options}")));
-                let (rows, expected) = (folder.read(rows), folder.read(expected));
-                let chosen = choose(&table(&rows));
-                folder.write("chosen.csv", pick(&rows, &chosen));
-                let run = folder.succeeds(&format!("predict chosen.csv --server {}", server.address));
-                assert_results(&run.out, &pick(&expected, &chosen));
-            }
+    // A case's files all hold one model, and the importers' tests read each of them.
+    let model = case["models"].as_array().unwrap().last().unwrap().as_str().unwrap();
+    if case["expect"] == "refuse" {
+        let run = folder.exits(1, &format!("predict rows.csv --model {model}"), model);
+        assert_has(&run.err, case["message"].as_str().unwrap_or_default());
+        return "refused".to_owned();
+    }
+    let mut matched = 0;
+    for (options, files) in RUNS {
+        let mut server = None;
+        let exist = |(rows, expected): &&(&str, &str)| {
+            folder.path(rows).exists() && folder.path(expected).exists()
+        };
+        for (rows, expected) in files.iter().filter(exist) {
+            let server = server.get_or_insert_with(|| folder.serve(&format!("{model} {options}")));
+            let (rows, expected) = (folder.read(rows), folder.read(expected));
+            let chosen = choose(&table(&rows));
+            folder.write("chosen.csv", pick(&rows, &chosen));
+            let run = folder.succeeds(&format!("predict chosen.csv --server {}", server.address));
+            assert_results(&run.out, &pick(&expected, &chosen));
+            matched += chosen.len() - 1;
         }
     }
+    assert!(matched > 0);
+    format!("{matched} rows match")
 }
 
 /// The header, the first row, the last (with missing cells or odd codes), and the first rows that
@@ -84,8 +97,10 @@ fn choose(lines: &[Vec<String>]) -> BTreeSet<usize> {
     if env::var_os("SILENTWOOD_ALL_ROWS").is_some_and(|all| all == "1") {
         return (0..lines.len()).collect();
     }
-    let straddles = |pair: &[Vec<String>]| pair[0].iter().zip(&pair[1]).filter(|(a, b)| a != b).count() == 1;
-    let around = lines.windows(2).position(straddles).into_iter().flat_map(|first| first..first + 3);
+    let straddles =
+        |pair: &[Vec<String>]| pair[0].iter().zip(&pair[1]).filter(|(a, b)| a != b).count() == 1;
+    let around =
+        lines.windows(2).position(straddles).into_iter().flat_map(|first| first..first + 3);
     [0, 1, lines.len() - 1].into_iter().chain(around).collect()
 }
 

@@ -1,5 +1,6 @@
 //! Tests of the CSV reader, and of the program as users run it.
 
+mod cases;
 mod commands;
 mod predict;
 mod program;
