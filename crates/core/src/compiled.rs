@@ -25,8 +25,9 @@ use crate::report::Report;
 const MAGIC: &[u8; 8] = b"\x89SILWOOD";
 const VERSION: u32 = 1;
 
-/// The largest compiled file: room for a forest at all the [`limits`].
-pub const MAX_BYTES: usize = 4 * limits::FILE_BYTES;
+/// The largest compiled file: room for a forest at all the [`limits`], yet a damaged one is
+/// refused within 200 MB.
+pub const MAX_BYTES: usize = limits::FILE_BYTES / 2 * 5;
 
 /// What a compiled file fixes. The forest already has the other options applied.
 #[derive(Serialize, Deserialize)]
