@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 use silentwood_core::options::Validation;
 
 /// A corpus case. Its files are read when asked for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Case {
     /// The folder's name.
     pub name: String,
@@ -20,7 +21,7 @@ impl Case {
         let folder = parent.join(name);
         ensure!(
             folder.join("case.json").is_file(),
-            "{} has no case.json; name a folder of cases, as docs/benchmarks.md describes",
+            "{} has no case.json; name a folder of cases, as scripts/README.md describes",
             folder.display()
         );
         Ok(Self { name: name.to_owned(), folder })

@@ -22,7 +22,6 @@ use silentwood::internals::bfv::{
 use silentwood_core::forest::Forest;
 use silentwood_core::key::Key;
 use silentwood_core::linear::{MODULUS, Rotation, reduce};
-use silentwood_core::schema::Schema;
 
 use self::budget::Budget;
 use self::compare::Layout;
@@ -47,7 +46,8 @@ pub enum Variant {
 /// Both roles of one of the paper's protocols.
 pub struct Published {
     variant: Variant,
-    schema: Schema,
+    /// In fixed point.
+    forest: Forest,
     paths: Paths,
     layout: Layout,
     budget: Budget,
@@ -69,7 +69,9 @@ struct View {
 impl Published {
     /// Picks parameters and makes keys, for a forest quantised to 8, 16 or 32 bits.
     pub fn new(forest: &Forest, variant: Variant, caps: Caps) -> Result<Self> {
-        let paths = Paths::new(forest, variant >= Variant::Clustering)?;
+        let mut forest = forest.clone();
+        paths::to_fixed_point(&mut forest);
+        let paths = Paths::new(&forest, variant >= Variant::Clustering)?;
         ensure!(!paths.thresholds.is_empty(), "the forest has no split to evaluate");
         let fit = |degree| {
             let layout = Layout::new(degree, &forest.schema, &paths, variant)?;
@@ -90,18 +92,18 @@ impl Published {
         let keys = key_set.generate(&ring, &secret)?;
         let keys = key_set.read(&ring, &keys.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
         let decryptor = secret.decryptor(&ring, budget.reply)?;
-        let (schema, time_cap) = (forest.schema.clone(), caps.time);
-        Ok(Self { variant, schema, paths, layout, budget, time_cap, ring, keys, secret, decryptor })
+        let time_cap = caps.time;
+        Ok(Self { variant, forest, paths, layout, budget, time_cap, ring, keys, secret, decryptor })
     }
 
     fn run(&self, row: &[f64], network: Option<Network>) -> Result<(Sample, View)> {
-        let keys = self.schema.keys(row);
+        let keys = self.forest.schema.keys(row);
         let evaluator = Evaluator::new(&self.ring, &self.keys, self.time_cap);
         let done =
             exchange(network, |link| self.ask(&keys, link), |link| self.answer(&evaluator, link))?;
-        let expected = self.paths.sums(&keys, self.schema.output.margins);
+        let expected = self.forest.margins(&keys).into_iter().map(|sum| reduce(sum as i64));
         ensure!(
-            expected.into_iter().map(reduce).eq(done.client.scores.iter().copied()),
+            expected.eq(done.client.scores.iter().copied()),
             "the encrypted scores differ from the clear-text forest's"
         );
         let conversion_seconds = done.server.map(|time| time.as_secs_f64());
@@ -121,14 +123,14 @@ impl Published {
             link.send(&self.encrypt(&converted, self.budget.converted))?;
         }
         let mut scores = self.decrypt(&link.receive()?)?.concat();
-        scores.truncate(self.schema.output.margins);
+        scores.truncate(self.forest.schema.output.margins);
         Ok(View { shuffled, scores })
     }
 
     /// Returns the time of the blind code conversion, if the variant has one.
     fn answer(&self, evaluator: &Evaluator, link: &mut Link) -> Result<Option<Duration>> {
         let Self { paths, layout, budget, .. } = self;
-        let margins = self.schema.output.margins;
+        let margins = self.forest.schema.output.margins;
         let query = self.read(&link.receive()?, budget.query)?;
         let bits = layout.compare(evaluator, query, budget.nodes)?;
         let (scores, time) = if self.variant == Variant::Baseline {

@@ -183,7 +183,9 @@ impl Table {
         };
         chart
             .configure_mesh()
-            .max_light_lines(0)
+            .disable_x_mesh()
+            .light_line_style(WHITE)
+            .y_max_light_lines(1)
             .label_style(("sans-serif", 14))
             .x_desc(self.rows_are)
             .x_labels(self.rows.len() + 1)

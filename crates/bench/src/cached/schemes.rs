@@ -1,6 +1,6 @@
 //! Rache, CHEM and Smuche as published, for 16-bit values and radix 2. All three are broken.
 //!
-//! They run on the product's kernels, and add up their cached ciphertexts in one pass.
+//! They run on the product's kernels, which add up many cached ciphertexts in one pass.
 
 use anyhow::Result;
 use rand::{CryptoRng, RngExt};
@@ -11,6 +11,8 @@ use silentwood_core::linear::MODULUS;
 use super::{DEGREE, PRIME_BITS, PRIMES};
 
 const BITS: usize = 16;
+/// The most that the kernels add up before they reduce.
+const TERMS_PER_PASS: usize = 15;
 
 /// A ciphertext as evaluations: the body modulo each prime, then the mask modulo each.
 pub type Evaluations = Vec<u64>;
@@ -156,7 +158,9 @@ impl Bfv {
             let terms = terms.iter().map(|(term, weight)| {
                 (&term[limb * DEGREE..][..DEGREE], weight.rem_euclid(q as i64) as u64)
             });
-            self.kernel.combine(q, out, 0, &terms.collect::<Vec<_>>());
+            for (pass, terms) in terms.collect::<Vec<_>>().chunks(TERMS_PER_PASS).enumerate() {
+                self.kernel.combine(q, out, u64::from(pass > 0), terms);
+            }
         }
         sum
     }

@@ -22,8 +22,6 @@ pub struct Paths {
     pub trees: Vec<Step>,
     /// Numbered as a depth-first walk first meets them.
     pub slots: Vec<Slot>,
-    /// What leaves are multiplied by: as much as lets no sum wrap.
-    pub scale: f64,
 }
 
 /// A node of a tree.
@@ -56,18 +54,8 @@ impl Paths {
     ///
     /// The paper knows no missing cells, so tests for them are left out and they go left.
     pub fn new(forest: &Forest, cluster: bool) -> Result<Self> {
-        let mut spans = vec![0.0; forest.base.len()];
-        for tree in &forest.trees {
-            let mut largest = vec![0.0f64; spans.len()];
-            tree.amounts().for_each(|&(k, amount)| largest[k] = largest[k].max(amount.abs()));
-            spans.iter_mut().zip(largest).for_each(|(span, largest)| *span += largest);
-        }
-        // Rounding adds at most a half for each tree.
-        let room = (f64::from(MODULUS) - forest.trees.len() as f64) / 2.0 - 1.0;
-        let scale = room / spans.into_iter().fold(f64::MIN_POSITIVE.sqrt(), f64::max);
-
         let mut builder = Builder {
-            paths: Self { thresholds: Vec::new(), trees: Vec::new(), slots: Vec::new(), scale },
+            paths: Self { thresholds: Vec::new(), trees: Vec::new(), slots: Vec::new() },
             top: Key::MAX >> (Key::BITS - forest.schema.precision.bits()),
             indices: HashMap::new(),
             slots: cluster.then(HashMap::new),
@@ -79,21 +67,27 @@ impl Paths {
         }
         Ok(builder.paths)
     }
+}
 
-    /// The fixed-point sum of the leaves that a row reaches, by a plain walk.
-    pub fn sums(&self, keys: &[Key], margins: usize) -> Vec<i64> {
-        let mut sums = vec![0; margins];
-        for mut step in &self.trees {
-            while let Kind::Test(threshold, children) = &step.kind {
-                let (feature, key) = self.thresholds[*threshold];
-                step = &children[usize::from(keys[feature] > key)];
-            }
-            if let Kind::Leaf(amounts) = &step.kind {
-                amounts.iter().for_each(|&(margin, amount)| sums[margin] += amount);
-            }
-        }
-        sums
+/// Scales the leaves up as far as lets no sum wrap, and rounds them. Returns the scale.
+pub fn to_fixed_point(forest: &mut Forest) -> f64 {
+    let mut spans = vec![0.0; forest.base.len()];
+    for tree in &forest.trees {
+        let mut largest = vec![0.0f64; spans.len()];
+        tree.amounts().for_each(|&(k, amount)| largest[k] = largest[k].max(amount.abs()));
+        spans.iter_mut().zip(largest).for_each(|(span, largest)| *span += largest);
     }
+    // Rounding adds at most a half for each tree.
+    let room = (f64::from(MODULUS) - forest.trees.len() as f64) / 2.0 - 1.0;
+    let scale = room / spans.into_iter().fold(f64::MIN_POSITIVE.sqrt(), f64::max);
+    for node in forest.trees.iter_mut().flat_map(|tree| &mut tree.nodes) {
+        if let Node::Leaf(amounts) = node {
+            amounts.iter_mut().for_each(|(_, amount)| *amount = (*amount * scale).round());
+        }
+    }
+    // The paper has no base score.
+    forest.base.fill(0.0);
+    scale
 }
 
 struct Builder {
@@ -137,9 +131,8 @@ impl Builder {
     }
 
     fn leaf(&mut self, amounts: &[(usize, f64)]) -> Step {
-        let Paths { slots, scale, .. } = &mut self.paths;
-        let amounts = amounts.iter().map(|&(k, amount)| (k, (amount * *scale).round() as i64));
-        let amounts: Amounts = amounts.collect();
+        let slots = &mut self.paths.slots;
+        let amounts: Amounts = amounts.iter().map(|&(k, amount)| (k, amount as i64)).collect();
         let free = slots.len();
         let slot = self.slots.as_mut().map_or(free, |slots| {
             *slots.entry(self.conditions.iter().copied().collect()).or_insert(free)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use silentwood::{Model, Options, Output, Validation};
+use silentwood::{Model, Options, Output, Schema, Validation};
 use silentwood_core::forest::{Node, Split, Tree};
 use silentwood_core::key::{self, KeySet};
 use silentwood_core::lossy;
@@ -87,9 +87,10 @@ fn every_variant_gives_the_forest_s_margins() {
         let forest = forest(bits, trees.clone());
         let published = Published::new(&forest, variant, CAPS).unwrap();
         let (_, view) = published.run(&row, None).unwrap();
+        let scale = paths::to_fixed_point(&mut forest.clone());
         for (&score, margin) in view.scores.iter().zip(forest.predict(&row).margins) {
             let score = f64::from((score + MODULUS / 2) % MODULUS) - f64::from(MODULUS / 2);
-            assert!((score / published.paths.scale - margin).abs() < 1e-3, "{variant:?}");
+            assert!((score / scale - margin).abs() < 1e-3, "{variant:?}");
         }
     }
 }

@@ -137,8 +137,16 @@ impl<'a> Builder<'a> {
         let mut widths: Vec<_> = self.concrete_ml.iter().map(|line| line.bits).collect();
         widths.sort_unstable();
         widths.dedup();
+        let pairs = [16, 32].into_iter().flat_map(|bits| {
+            let pairs = [(Published, Baseline), (RangeCover, Published), (Blind, Published)];
+            pairs.map(|(fast, slow)| [(fast, bits), (slow, bits)].map(heading))
+        });
+        let mut pairs: Vec<_> = pairs.collect();
+        pairs.push([Exact.to_string(), heading((Published, 32))]);
         for bits in widths {
-            times.columns.push(format!("Concrete ML {bits}-bit"));
+            let column = format!("Concrete ML {bits}-bit");
+            pairs.push([Exact.to_string(), column.clone()]);
+            times.columns.push(column);
             for (set, cells) in &mut times.rows {
                 let line =
                     self.concrete_ml.iter().rfind(|line| (&line.set, line.bits) == (set, bits));
@@ -147,17 +155,13 @@ impl<'a> Builder<'a> {
         }
 
         let mut speedups = Table::new("table4-speedups", "Times as fast");
-        let pairs = [16, 32].into_iter().flat_map(|bits| {
-            let pairs = [(Published, Baseline), (RangeCover, Published), (Blind, Published)];
-            pairs.map(|(fast, slow)| [(fast, bits), (slow, bits)])
-        });
-        let pairs: Vec<_> = pairs.chain([[(Exact, 16), (Published, 32)]]).collect();
-        let name = |&[fast, slow]: &[_; 2]| format!("{} over {}", heading(fast), heading(slow));
-        speedups.columns = pairs.iter().map(name).collect();
+        speedups.columns = pairs.iter().map(|pair| pair.join(" over ")).collect();
         for (set, cells) in &times.rows {
-            let time = |run| cells[runs.iter().position(|&other| other == run)?].number();
-            let ratio = |&[fast, slow]: &[_; 2]| Some(Cell::Number(time(slow)? / time(fast)?));
-            let ratios = pairs.iter().map(|pair| ratio(pair).unwrap_or_else(Cell::incomplete));
+            let time = |name| cells[times.columns.iter().position(|other| other == name)?].number();
+            let ratios = pairs.iter().map(|[fast, slow]| match (time(fast), time(slow)) {
+                (Some(fast), Some(slow)) => Cell::Number(slow / fast),
+                _ => Cell::incomplete(),
+            });
             speedups.rows.push((set.clone(), ratios.collect()));
         }
         Ok(vec![times.with_mean(), speedups.with_geometric_mean()])

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use silentwood::internals::Kernel;
 use silentwood_core::forest::Forest;
 use silentwood_core::import::{ImportOptions, import};
 use silentwood_core::lossy;
@@ -29,11 +30,12 @@ const ENOUGH: Duration = Duration::from_secs(2);
 /// Everything that a measurement depends on, but for the machine and the build.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Run {
-    case: String,
+    case: Case,
     protocol: Protocol,
     bits: Option<u32>,
     network: Option<Network>,
     backend: Backend,
+    kernel: String,
     threads: usize,
     rows: usize,
 }
@@ -91,11 +93,12 @@ impl<'a> Runner<'a> {
     ) -> Result<Option<Result<Sample, OverCap>>> {
         let Arguments { backend, rows, protocols, bits: widths, .. } = self.arguments;
         let run = Run {
-            case: case.name.clone(),
+            case: case.clone(),
             protocol,
             bits: (protocol != Protocol::Exact).then_some(bits),
             network,
             backend: *backend,
+            kernel: Kernel::chosen()?.name().to_owned(),
             threads: rayon::current_num_threads(),
             rows: rows.get(),
         };
@@ -115,7 +118,7 @@ impl<'a> Runner<'a> {
             network.map_or(String::new(), |network| format!(", {} ms", network.round_trip_ms));
         let name = format!("{}: {protocol}{width}{delay}", case.name);
         eprint!("  {name} ... ");
-        let outcome = match self.measure(case, &run, caps) {
+        let outcome = match self.measure(&run, caps) {
             Ok(sample) => Ok(sample),
             Err(error) => Err(error.downcast::<OverCap>().context(name)?),
         };
@@ -129,7 +132,8 @@ impl<'a> Runner<'a> {
         Ok(Some(outcome))
     }
 
-    fn measure(&mut self, case: &Case, run: &Run, caps: Caps) -> Result<Sample> {
+    fn measure(&mut self, run: &Run, caps: Caps) -> Result<Sample> {
+        let case = &run.case;
         let forest = self.forest(case, run.bits, run.protocol.clusters())?;
         let contender: Box<dyn Contender> = match (run.backend, run.protocol.variant()) {
             (Backend::Cpu, Some(variant)) => Box::new(Published::new(&forest, variant, caps)?),

@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use clap::Parser;
 use rayon::prelude::*;
+use silentwood::{Comparison, Model, Options, estimate};
 use silentwood_core::report::Size;
 
 use super::builders::accuracy;
@@ -59,25 +60,60 @@ fn the_command_resumes_and_names_what_passed_a_cap() {
     let cells: Vec<_> = table.lines().nth(1).unwrap().split(',').collect();
     assert_eq!(cells[..3], ["demo", "over 0 GB", "not run"]);
     assert!(cells[cells.len() - 1].parse::<f64>().unwrap() > 0.0);
+
+    let concrete_ml = corpus.path().join("concrete.csv");
+    let lines = "set,bits,seconds_per_row,status\ndemo,6,1e6,ok\ndemo,14,,over the cap\n";
+    fs::write(&concrete_ml, lines).unwrap();
+    tables(&format!("--only table4 --protocols exact --concrete-ml {}", concrete_ml.display()))
+        .unwrap();
+    assert!(read("table4.csv").contains(",1000000,over the cap\n"));
+    assert!(read("table4-speedups.svg").contains("blind exact over Concrete ML 6-bit"));
+
     assert!(read("figure10.svg").contains("demo"));
     assert!(tables("--only table5").unwrap_err().to_string().contains("--sweeps"));
 }
 
-#[test]
-fn clustering_cuts_thresholds_fivefold_and_loses_little_on_unseen_rows() {
+/// The paper's sets, if the corpus is there.
+fn paper_sets() -> Option<Vec<Case>> {
     let Some(corpus) = env::var_os("SILENTWOOD_CORPUS") else {
         assert!(env::var_os("CI").is_none(), "CI needs SILENTWOOD_CORPUS");
-        return eprintln!("skipped: SILENTWOOD_CORPUS is not set");
+        eprintln!("skipped: SILENTWOOD_CORPUS is not set");
+        return None;
     };
-    let change = |set| {
-        let case = Case::open(&Path::new(&corpus).join("paper"), set).unwrap();
+    let open = |set| Case::open(&Path::new(&corpus).join("paper"), set).unwrap();
+    Some(SETS.split(',').map(open).collect())
+}
+
+#[test]
+fn range_cover_sends_no_more_than_the_paper_s_table_9() {
+    let Some(cases) = paper_sets() else { return };
+    let table9 = [
+        (16, [5.8, 4.5, 4.5, 3.2, 3.4, 4.7, 3.2, 4.7, 4.5, 4.5, 3.4, 3.2, 7.1]),
+        (32, [22.8, 16.3, 12.3, 7.1, 10.0, 17.5, 8.4, 16.5, 12.3, 16.3, 8.7, 5.8, 43.8]),
+    ];
+    let mut options = Options::default();
+    options.comparison = Some(Comparison::RangeCover);
+    for (bits, megabytes) in table9 {
+        cases.par_iter().zip(megabytes).for_each(|(case, most)| {
+            let forest = lossy_forest(case, Some(bits), Some(0.2)).unwrap();
+            let model = Model::from_forest(forest, &options).unwrap();
+            let bytes = estimate(model.manifest()).unwrap().bytes_per_row;
+            assert!(bytes as f64 <= most * 1e6, "{} sends {bytes} at {bits} bits", case.name);
+        });
+    }
+}
+
+#[test]
+fn clustering_cuts_thresholds_fivefold_and_loses_little_on_unseen_rows() {
+    let Some(cases) = paper_sets() else { return };
+    let change = |case| {
         let [before, after] = [None, Some(0.2)].map(|intensity| {
-            let forest = lossy_forest(&case, None, intensity).unwrap();
-            (Size::of(&forest).thresholds as f64, accuracy(&forest, &case).unwrap())
+            let forest = lossy_forest(case, None, intensity).unwrap();
+            (Size::of(&forest).thresholds as f64, accuracy(&forest, case).unwrap())
         });
         (before.0 / after.0, before.1 - after.1)
     };
-    let (cuts, losses): (Vec<_>, Vec<_>) = SETS.par_split(',').map(change).unzip();
+    let (cuts, losses): (Vec<_>, Vec<_>) = cases.par_iter().map(change).unzip();
     let mean = |figures: &[f64]| figures.iter().sum::<f64>() / figures.len() as f64;
     assert!(mean(&cuts) >= 5.0 && mean(&losses) <= 0.02, "{cuts:?} {losses:?}");
 }
