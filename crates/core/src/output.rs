@@ -86,6 +86,13 @@ pub struct Prediction {
     pub label: Option<String>,
 }
 
+/// Results are the client's secret.
+impl std::fmt::Debug for Prediction {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Prediction").finish_non_exhaustive()
+    }
+}
+
 impl Output {
     /// The names of a prediction's fields, in order: `margin_k`, `prob_k`, `value_k` and `label`.
     pub fn columns(&self) -> Vec<String> {

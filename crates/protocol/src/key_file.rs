@@ -8,10 +8,11 @@ use serde_bytes::Bytes;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-use crate::Error;
 use crate::agreement::Agreement;
 use crate::bfv::SecretKey;
+use crate::kernel::Kernel;
 use crate::wire::{self, Kind};
+use crate::{Error, Manifest};
 
 const MAGIC: [u8; 16] = *b"silentwood keys\n";
 const VERSION: u16 = 1;
@@ -71,6 +72,17 @@ pub fn read(agreement: &Agreement, bytes: &[u8]) -> Result<(SecretKey, Vec<u8>),
         SecretKey::from_residues(&agreement.ring, &residues).map_err(|_| Error::KeysDamaged)?;
     agreement.frame(Kind::Keys, 0).read(file.evaluation_keys).map_err(|_| Error::KeysDamaged)?;
     Ok((secret, file.evaluation_keys.to_vec()))
+}
+
+/// A key file with the same secret and new evaluation keys, which the fixtures are too small for.
+pub fn with_new_evaluation_keys(
+    manifest: &Manifest,
+    bytes: &[u8],
+) -> Result<Zeroizing<Vec<u8>>, Error> {
+    let agreement = Agreement::new(manifest, Kernel::chosen()?)?;
+    let (secret, _) = read(&agreement, bytes)?;
+    let keys = agreement.keys.generate(&agreement.ring, &secret)?;
+    Ok(write(&agreement, &secret, &agreement.frame(Kind::Keys, 0).write(&keys)))
 }
 
 /// The ring, and the Galois element and primes of each rotation key.

@@ -67,6 +67,7 @@ pub use self::server::{Server, ServerQuery, ServerStep, Session};
 pub mod internals {
     pub use crate::backend::{Backend, Cpu, LoadedMap};
     pub use crate::kernel::{Kernel, Transform};
+    pub use crate::key_file::with_new_evaluation_keys;
     use crate::{Client, ClientStep, Error, Prediction, ServerStep, Session};
 
     pub mod bfv {

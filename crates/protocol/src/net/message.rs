@@ -46,6 +46,12 @@ pub(super) enum Response {
 }
 
 /// A model's name, and the version that its owner gave it.
+///
+/// ```
+/// let id = silentwood::net::ModelId::new("loans", "2025-03")?;
+/// assert_eq!(id.to_string(), "loans (version 2025-03)");
+/// # Ok::<(), silentwood::net::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ModelId {
     name: Name,
@@ -92,6 +98,20 @@ impl TryFrom<String> for Name {
 }
 
 /// Why a server ended a connection.
+///
+/// ```
+/// use silentwood::net::{Catalog, Error, Limits, Refusal, Remote, Service};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let (near, far) = tokio::io::duplex(1 << 16);
+/// let closed = Service::new(Catalog::new(), Limits::default());
+/// tokio::spawn(async move { closed.serve(far).await });
+///
+/// let outcome = Remote::over(near).connect().await;
+/// assert!(matches!(outcome, Err(Error::Refused(Refusal::CredentialRequired))));
+/// # }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Refusal {

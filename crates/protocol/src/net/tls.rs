@@ -16,6 +16,16 @@ use super::link::Stream;
 use super::{Error, lock};
 
 /// Whom a client trusts, and the certificate that it shows, if any.
+///
+/// ```no_run
+/// use std::fs::read;
+/// use silentwood::net::{ClientTls, Remote};
+///
+/// let tls = ClientTls::authority(&read("ca.pem")?)?;
+/// let tls = tls.identity(&read("acme.pem")?, &read("acme.key")?)?;
+/// let remote = Remote::tcp("scores.example.com:7878")?.tls(tls);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct ClientTls(ClientConfig);
 
@@ -60,6 +70,17 @@ impl ClientTls {
 }
 
 /// A server's certificate, and whose client certificates it verifies. Clones share one setting.
+///
+/// ```no_run
+/// use std::fs::read;
+/// use silentwood::net::{Listener, ServerTls, Transport};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let tls = ServerTls::new(&read("server.pem")?, &read("server.key")?, None)?;
+/// let listener = Listener::bind("0.0.0.0:7878", Transport::Tls(tls)).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct ServerTls(Arc<Mutex<TlsAcceptor>>);
 
@@ -152,7 +173,7 @@ fn identity(chain_pem: &[u8], key_pem: &[u8]) -> Result<Arc<SingleCertAndKey>, E
     Ok(Arc::new(pair.into()))
 }
 
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, which the manual says")]
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, as docs/service.md says")]
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(ring::default_provider())
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, io};
 
+use silentwood_core::plan::cost;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
@@ -19,6 +20,8 @@ use crate::net::{ClientTls, Error, ModelId, Refusal, Token, lock};
 /// An address that stays silent this long is taken to be wrong, however long the timeout is.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_IN_FLIGHT: usize = 8;
+/// Large queries get fewer lanes by default, since the server chooses their size.
+const BYTES_IN_FLIGHT: usize = 512 << 20;
 
 type Dialing = Pin<Box<dyn Future<Output = io::Result<Box<dyn Stream>>> + Send>>;
 
@@ -48,7 +51,7 @@ pub struct Remote {
     pub(super) version: Option<String>,
     timeout: Duration,
     pub(super) retry_for: Duration,
-    pub(super) batch: Option<usize>,
+    batch: Option<usize>,
     in_flight: Option<usize>,
 }
 
@@ -161,7 +164,8 @@ impl Remote {
         Self { batch: Some(rows.max(1)), ..self }
     }
 
-    /// The most queries under way at once, each on its own connection: 8 by default, up to 1024.
+    /// The most queries under way at once, each on its own connection, up to 1024. The default is
+    /// 8, or as many as 512 MiB of messages hold.
     pub fn in_flight(self, queries: usize) -> Self {
         Self { in_flight: Some(queries.clamp(1, 1024)), ..self }
     }
@@ -189,8 +193,13 @@ impl Remote {
         Scorer::start(self, Some(secret_keys)).await
     }
 
-    pub(super) fn lanes(&self) -> usize {
-        self.in_flight.unwrap_or(if self.batch == Some(1) { 1 } else { DEFAULT_IN_FLIGHT })
+    /// The rows in a query, and the queries under way at once.
+    pub(super) fn window(&self, manifest: &Manifest) -> (usize, usize) {
+        let batch = manifest.rows_per_query().min(self.batch.unwrap_or(usize::MAX));
+        let rounds = cost::rounds(manifest.layout(), manifest.parameters());
+        let bytes = batch * rounds.iter().map(|round| round.bytes).sum::<usize>();
+        let most = if self.batch == Some(1) { 1 } else { DEFAULT_IN_FLIGHT };
+        (batch, self.in_flight.unwrap_or((BYTES_IN_FLIGHT / bytes).clamp(1, most)))
     }
 
     pub(super) async fn first_offer(&self) -> Result<(Connection, Offer), Error> {

@@ -124,9 +124,8 @@ impl Scorer {
     ///
     /// If called outside a tokio runtime.
     pub fn stream<T: Send + 'static>(&self) -> (Rows<T>, Predictions<T>) {
-        let most = self.manifest().rows_per_query();
-        let batch = self.0.remote.batch.map_or(most, |batch| batch.min(most));
-        pipeline::start(self.clone(), batch, self.0.remote.lanes())
+        let (batch, lanes) = self.0.remote.window(self.manifest());
+        pipeline::start(self.clone(), batch, lanes)
     }
 
     pub(super) async fn start(remote: Remote, secret_keys: Option<&[u8]>) -> Result<Self, Error> {
@@ -147,7 +146,7 @@ impl Scorer {
 
         let key_bytes = client.evaluation_keys().len() as u64;
         let shared = Shared {
-            lanes: Semaphore::new(remote.lanes()),
+            lanes: Semaphore::new(remote.window(client.manifest()).1),
             remote: remote.model(offer.model.name()).version(offer.model.version()),
             offer,
             client,

@@ -10,12 +10,12 @@ use tracing::Instrument;
 
 use super::catalog::Credential;
 use super::service::State;
-use super::visit;
+use super::{lobby, visit};
 use crate::net::link::within;
 use crate::net::{Error, ServerTls};
 
-/// Sockets beyond the limit on connections, for clients that are being greeted or refused.
-const SPARE_SOCKETS: usize = 256;
+/// Sockets beyond the limit on connections: the lobby's, and those on their way in or out.
+const SPARE_SOCKETS: usize = lobby::PLACES + 64;
 
 /// What protects a listener's connections.
 #[derive(Clone, Debug)]
@@ -92,7 +92,8 @@ async fn welcome(state: Arc<State>, stream: TcpStream, transport: Transport) -> 
     let Transport::Tls(tls) = transport else {
         return visit::serve(&state, Box::new(stream), None).await;
     };
-    let handshake = within(state.limits.handshake_timeout, tls.accept(Box::new(stream)));
+    let handshake =
+        within(state.limits.handshake_timeout, state.lobby.wait(tls.accept(Box::new(stream))));
     let (stream, certificate) =
         state.unless_draining(handshake).await.inspect_err(|error| visit::record(&state, error))?;
     visit::serve(&state, stream, certificate.map(|der| Credential::certificate(&der))).await

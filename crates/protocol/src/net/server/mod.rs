@@ -5,6 +5,7 @@ mod catalog;
 mod key_cache;
 mod limits;
 mod listener;
+mod lobby;
 mod metrics;
 mod service;
 mod visit;

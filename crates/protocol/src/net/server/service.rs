@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use super::account::{Account, Tally};
 use super::key_cache::KeyCache;
+use super::lobby::Lobby;
 use super::metrics::Metrics;
 use super::{Catalog, Limits, Listener, listener, visit};
 use crate::net::compute::Compute;
@@ -32,6 +33,7 @@ pub(super) struct State {
     pub limits: Limits,
     pub compute: Compute,
     pub keys: KeyCache,
+    pub lobby: Lobby,
     pub connections: Tally,
     pub queries: Tally,
     pub metrics: Metrics,
@@ -46,6 +48,7 @@ impl Service {
         Self(Arc::new(State {
             compute: Compute::default(),
             keys: KeyCache::new(limits.key_memory),
+            lobby: Lobby::default(),
             connections: Tally::default(),
             queries: Tally::default(),
             metrics: Metrics::new(),

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 use tokio::time::timeout;
@@ -18,6 +18,9 @@ use crate::net::message::{Request, Response};
 use crate::net::token::Secret;
 use crate::net::{Error, Refusal};
 
+/// How long a shutdown gives a client to read its refusal. An idle one never does.
+const LAST_WAIT: Duration = Duration::from_millis(500);
+
 pub(super) async fn serve(
     state: &State,
     stream: Box<dyn Stream>,
@@ -31,10 +34,14 @@ pub(super) async fn serve(
         if let Some(refusal) = refusal_for(error) {
             let farewell = async {
                 link.send(&Response::Refused(refusal)).await?;
-                state.unless_draining(async { link.linger().await.map_err(Error::Lost) }).await
+                let mut lingering = pin!(async { link.linger().await.map_err(Error::Lost) });
+                match state.unless_draining(&mut lingering).await {
+                    Err(Error::Refused(_)) => within(LAST_WAIT, lingering).await,
+                    outcome => outcome,
+                }
             };
             // The client may be gone, and there is nobody else to tell.
-            let _ = within(state.limits.handshake_timeout, farewell).await;
+            let _ = within(state.limits.handshake_timeout, state.lobby.wait(farewell)).await;
         }
     }
     outcome
@@ -74,7 +81,7 @@ async fn converse(
     let credential = |token: Option<Secret>| {
         token.map(|token| Credential::Token(token.digest())).or(certificate)
     };
-    match within(state.limits.handshake_timeout, first_request).await? {
+    match within(state.limits.handshake_timeout, state.lobby.wait(first_request)).await? {
         Request::List { token } => {
             let catalog = state.catalog();
             let models = catalog.available(&*catalog.identify(credential(token))?);
@@ -122,7 +129,7 @@ impl<'a> Visit<'a> {
             account.connections.take(1, own_limit)?,
             state.connections.take(1, limits.connections)?,
         ];
-        tracing::debug!(client, model = %model.id, "admitted");
+        tracing::debug!(client, model = model.id.name(), version = model.id.version(), "admitted");
         Ok(Self { state, link, credential, client, anonymous, account, model, _places: places })
     }
 
@@ -174,7 +181,7 @@ impl<'a> Visit<'a> {
         let (digest, session, room) = self.compute(&share, expand).await?;
         let keys = self.state.keys.insert(&self.model, &self.client, digest, session, room);
         self.state.metrics.key_uploads.with_label_values(&self.labels()).inc();
-        tracing::info!(client = self.client, model = %self.model.id, "received keys");
+        tracing::info!(client = self.client, model = self.model.id.name(), "received keys");
         Ok(keys)
     }
 
@@ -200,7 +207,13 @@ impl<'a> Visit<'a> {
         }
         let seconds = started.elapsed().as_secs_f64();
         state.metrics.query_seconds.with_label_values(&[self.model.id.name()]).observe(seconds);
-        tracing::debug!(client = self.client, model = %self.model.id, rows, seconds, "answered");
+        tracing::debug!(
+            client = self.client,
+            model = self.model.id.name(),
+            rows,
+            seconds,
+            "answered"
+        );
         Ok(())
     }
 
