@@ -1,0 +1,11 @@
+//! The client and the server, joined in memory by a relay that the tests control.
+
+mod access;
+mod distrust;
+mod faults;
+mod formats;
+mod frames;
+mod limits;
+mod reload;
+mod runs;
+mod setting;
