@@ -5,3 +5,4 @@ mod commands;
 mod predict;
 mod program;
 mod rows;
+mod service;

@@ -1,0 +1,7 @@
+//! `serve` as an operator runs it, and its clients.
+
+mod balancer;
+mod clients;
+mod operation;
+mod replica;
+mod tls;
