@@ -4,6 +4,7 @@ pub mod cached;
 pub mod case;
 pub mod contender;
 pub mod link;
+pub mod load;
 pub mod product;
 pub mod published;
 pub mod table;

@@ -95,7 +95,7 @@ fn connected_pair() -> io::Result<(TcpStream, TcpStream)> {
 }
 
 /// One direction of the proxy: bytes queue for the bandwidth, then travel for half a round trip.
-fn forward<'scope>(
+pub(crate) fn forward<'scope>(
     scope: &'scope Scope<'scope, '_>,
     mut from: TcpStream,
     mut to: TcpStream,

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use silentwood_bench::{cached, tables};
+use silentwood_bench::{cached, load, tables};
 
 /// Measures SilentWood and the protocols of its paper
 #[derive(Parser)]
@@ -22,6 +22,8 @@ enum Command {
     Tables(tables::Arguments),
     /// Time encryption from a pool of zeros beside SEAL's, Rache, CHEM and Smuche
     Cached(cached::Arguments),
+    /// Run many clients against one service, and one client over a slow link
+    Load(load::Arguments),
 }
 
 fn main() -> Result<()> {
@@ -31,5 +33,6 @@ fn main() -> Result<()> {
     match cli.command {
         Command::Tables(arguments) => tables::run(&arguments),
         Command::Cached(arguments) => cached::run(&arguments),
+        Command::Load(arguments) => load::run(&arguments),
     }
 }

@@ -54,12 +54,17 @@ impl Product {
 impl Contender for Product {
     fn score(&self, row: &[f64], network: Option<Network>) -> Result<Sample> {
         let done = exchange(network, |link| self.ask(row, link), |link| self.answer(link))?;
-        let expected = self.forest.predict(row).margins;
-        let agree = |(got, want): (&f64, &f64)| (got - want).abs() <= 1e-5 + 1e-5 * want.abs();
-        ensure!(
-            done.client.len() == expected.len() && done.client.iter().zip(&expected).all(agree),
-            "the encrypted margins differ from the clear-text forest's"
-        );
+        check_margins(&done.client, &self.forest.predict(row).margins)?;
         Ok(Sample { seconds: done.time.as_secs_f64(), bytes: done.bytes, conversion_seconds: None })
     }
+}
+
+/// Fails unless the margins agree within the promised tolerance.
+pub fn check_margins(found: &[f64], expected: &[f64]) -> Result<()> {
+    let agree = |(got, want): (&f64, &f64)| (got - want).abs() <= 1e-5 + 1e-5 * want.abs();
+    ensure!(
+        found.len() == expected.len() && found.iter().zip(expected).all(agree),
+        "the encrypted margins differ from the clear-text forest's"
+    );
+    Ok(())
 }
