@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::BoolishValueParser;
+use silentwood::Error;
 use silentwood::net::{self, ClientTls, Refusal, Remote, Scorer};
 
 use crate::{Usage, files, secrets};
@@ -112,7 +113,9 @@ impl ScorerArgs {
             None => remote.connect().await,
         };
         let scorer = scorer.map_err(|error| match error {
-            net::Error::Protocol(error) => anyhow!(error).context(path.display().to_string()),
+            net::Error::Protocol(error @ (Error::KeysDamaged | Error::Version { .. })) => {
+                anyhow!(error).context(path.display().to_string())
+            }
             error => error.into(),
         })?;
         let keys = scorer.secret_keys();

@@ -176,14 +176,20 @@ impl Args {
         let progress = console::progress(&self.rows);
         let shares_terminal = self.output.is_none() && io::stdout().is_terminal();
         let (start, mut scored) = (Instant::now(), 0);
-        for result in scoring::score(scorer, entries)? {
+        let mut results = scoring::score(scorer, entries)?;
+        while let Some(result) = results.next() {
             let (Entry { id, bad }, prediction) = result?;
             if let (Some(rejects), Some(bad)) = (&mut rejects, &bad) {
                 rejects.add(bad)?;
             }
             scored += u64::from(prediction.is_some());
             let line = format.line(id.as_deref(), prediction.as_ref());
-            if finished.covers(&line, bad.is_some())? {
+            let is_covered = finished.covers(&line, bad.is_some());
+            if is_covered.is_err() && prediction.is_some() && self.server.is_some() {
+                // Stopping now would tell the server something about a score that it may have forged.
+                results.by_ref().map_while(Result::ok).for_each(|_| progress.inc(1));
+            }
+            if is_covered? {
                 progress.reset_eta();
             } else if shares_terminal {
                 progress.suspend(|| writer.write(&line)).map_err(failed)?;

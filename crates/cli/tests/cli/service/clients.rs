@@ -74,3 +74,14 @@ fn a_key_file_is_private_and_saves_the_upload() {
     folder.exits(1, &predict, "chmod 600");
     assert_eq!(folder.read("keys"), "a letter");
 }
+
+#[test]
+fn a_resumed_run_does_not_show_the_server_that_a_score_differs() {
+    let folder = Folder::of("xgb_binary").first_rows(8);
+    let replica = Replica::start(&folder, "model.json");
+    let other_score = "margin_0,prob_0,prob_1,label\n9,0,1,1\n";
+    folder.write("out.csv", other_score);
+    folder.exits(1, &replica.predict("-o out.csv --resume --batch 1"), "row 1 differs");
+    assert_eq!(folder.read("out.csv"), other_score);
+    assert!(replica.has_metric("queries_total{client=\"anonymous\",model=\"model\"} 8"));
+}
