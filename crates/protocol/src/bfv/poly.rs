@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Words in a cache line.
-const ALIGNMENT: usize = 8;
+/// Words in a cache line, and in a page.
+const LINE: usize = 8;
+const PAGE: usize = 512;
 /// The words that may wait for reuse: 256 MiB.
 const MOST_SPARE: usize = 32 << 20;
 
 /// Memory is reused because the allocator returns blocks of this size to the system, and faulting
 /// them in again takes longer than a transform.
-static SPARE: Mutex<Spare> = Mutex::new(Spare { blocks: BTreeMap::new(), words: 0 });
+static SPARE: Mutex<Spare> = Mutex::new(Spare { blocks: BTreeMap::new(), words: 0, taken: 0 });
 
 struct Spare {
     blocks: BTreeMap<usize, Vec<Vec<u64>>>,
     words: usize,
+    taken: usize,
 }
 
 fn spare() -> MutexGuard<'static, Spare> {
@@ -25,20 +27,25 @@ fn spare() -> MutexGuard<'static, Spare> {
 /// A polynomial modulo several primes: one *limb* of residues after another.
 pub struct Poly {
     block: Vec<u64>,
+    start: usize,
     degree: usize,
 }
 
 impl Poly {
     /// A polynomial with leftover contents, which the caller overwrites.
     pub fn scratch(degree: usize, limbs: usize) -> Self {
-        let length = degree * limbs + ALIGNMENT;
-        let reused = {
+        let length = degree * limbs + PAGE;
+        let (reused, number) = {
             let mut spare = spare();
             let block = spare.blocks.get_mut(&length).and_then(Vec::pop);
             spare.words -= block.as_ref().map_or(0, Vec::len);
-            block
+            spare.taken = (spare.taken + 1) % PAGE;
+            (block, spare.taken)
         };
-        Self { block: reused.unwrap_or_else(|| vec![0; length]), degree }
+        let block = reused.unwrap_or_else(|| vec![0; length]);
+        // Each starts on another line of its page, or a sum of many would fight over one cache set.
+        let page = block.as_ptr().addr().wrapping_neg() / size_of::<u64>();
+        Self { block, start: (page + 5 * LINE * number) % PAGE, degree }
     }
 
     /// A copy of whole limbs.
@@ -63,11 +70,6 @@ impl Poly {
         let degree = self.degree;
         self.chunks_exact_mut(degree)
     }
-
-    fn aligned(&self) -> std::ops::Range<usize> {
-        let start = self.block.as_ptr().addr().wrapping_neg() / size_of::<u64>() % ALIGNMENT;
-        start..start + self.block.len() - ALIGNMENT
-    }
 }
 
 impl Clone for Poly {
@@ -80,14 +82,14 @@ impl Deref for Poly {
     type Target = [u64];
 
     fn deref(&self) -> &[u64] {
-        &self.block[self.aligned()]
+        &self.block[self.start..][..self.block.len() - PAGE]
     }
 }
 
 impl DerefMut for Poly {
     fn deref_mut(&mut self) -> &mut [u64] {
-        let aligned = self.aligned();
-        &mut self.block[aligned]
+        let length = self.block.len() - PAGE;
+        &mut self.block[self.start..][..length]
     }
 }
 

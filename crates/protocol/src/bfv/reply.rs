@@ -138,7 +138,7 @@ fn small_error(ring: &Ring, primes: usize, rng: &mut impl CryptoRng) -> Poly {
     let error = sample::error(ring.degree, rng);
     let mut lifted = Poly::scratch(ring.degree, primes);
     for (limb, &q) in lifted.limbs_mut().zip(&ring.primes) {
-        crate::kernel::lift(q, &error, ERROR_MODULUS, limb);
+        ring.kernel.lift(q, &error, ERROR_MODULUS, limb);
     }
     lifted
 }

@@ -12,7 +12,6 @@ mod vector;
 #[cfg(target_arch = "x86_64")]
 use pulp::x86::{V3, V4};
 
-pub use self::portable::lift;
 use crate::Error;
 
 /// An instruction set that this processor has.
@@ -67,9 +66,20 @@ impl Kernel {
         match self {
             Self::Portable => portable::dot(q, outs, terms),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2(simd) => vector::dot(simd, q, outs, terms),
+            Self::Avx2(simd) => vector::dot(simd, simd.sse, q, outs, terms),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512(simd) => vector::dot(simd, q, outs, terms),
+            Self::Avx512(simd) => vector::dot(simd, simd.sse, q, outs, terms),
+        }
+    }
+
+    /// Takes each residue modulo `modulus` to its representative nearest to zero, modulo `q`.
+    pub fn lift(self, q: u64, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
+        match self {
+            Self::Portable => portable::lift(q, coefficients, modulus, out),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => vector::lift(simd, q, coefficients, modulus, out),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => vector::lift(simd, q, coefficients, modulus, out),
         }
     }
 
@@ -97,7 +107,7 @@ pub struct Transform {
 }
 
 enum Engine {
-    Seal(seal_sys::Ntt),
+    Seal(seal_sys::Ntt, Kernel),
     #[cfg(target_arch = "x86_64")]
     Avx2(transform::Tables),
 }
@@ -116,7 +126,7 @@ impl Transform {
             Kernel::Avx512(simd) if !seal_sys::uses_avx512() => {
                 Engine::Avx2(transform::Tables::new(*simd, degree, q, seal.root()))
             }
-            _ => Engine::Seal(seal),
+            _ => Engine::Seal(seal, kernel),
         };
         Ok(Self { q, engine })
     }
@@ -125,8 +135,8 @@ impl Transform {
     /// which is below 2^48. Each stands for its representative nearest to zero.
     pub fn forward(&self, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
         match &self.engine {
-            Engine::Seal(ntt) => {
-                portable::lift(self.q, coefficients, modulus, out);
+            Engine::Seal(ntt, kernel) => {
+                kernel.lift(self.q, coefficients, modulus, out);
                 ntt.forward(out);
             }
             #[cfg(target_arch = "x86_64")]
@@ -137,7 +147,7 @@ impl Transform {
     /// Replaces evaluations by coefficients.
     pub fn inverse(&self, values: &mut [u64]) {
         match &self.engine {
-            Engine::Seal(ntt) => ntt.inverse(values),
+            Engine::Seal(ntt, _) => ntt.inverse(values),
             #[cfg(target_arch = "x86_64")]
             Engine::Avx2(tables) => tables.inverse(values),
         }

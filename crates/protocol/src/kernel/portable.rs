@@ -26,7 +26,6 @@ pub fn combine(q: u64, out: &mut [u64], own: u64, terms: &[(&[u64], u64)]) {
     }
 }
 
-/// Takes each residue modulo `modulus` to its representative nearest to zero, modulo `q`.
 pub fn lift(q: u64, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
     let (barrett, minus_modulus) = (Barrett::new(q), q - modulus % q);
     let centred = |x: u64| x + (minus_modulus & is_negative((modulus / 2).wrapping_sub(x)));

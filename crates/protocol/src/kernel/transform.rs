@@ -100,7 +100,7 @@ impl WithSimd for Forward<'_> {
         let (lower, upper) = out.split_at_mut(vectors / 2);
         let inputs = coefficients.iter().zip(&coefficients[vectors / 2..]);
         for ((x, y), (&a, &b)) in lower.iter_mut().zip(upper).zip(inputs) {
-            let mut pair = [lift(field, a, modulus), lift(field, b, modulus)];
+            let mut pair = [field.load_centred(cast(a), modulus), field.load_centred(cast(b), modulus)];
             if groups == 2 {
                 pair = spread(field, pair, simd.splat_f64s(twiddles.groups[1]));
             }
@@ -250,13 +250,6 @@ fn spread(field: Field<V3>, [x, y]: [f64x4; 2], w: f64x4) -> [f64x4; 2] {
 #[inline(always)]
 fn gather(field: Field<V3>, [x, y]: [f64x4; 2], w: f64x4) -> [f64x4; 2] {
     [field.simd.add_f64s(x, y), field.multiply(field.simd.sub_f64s(x, y), w)]
-}
-
-#[inline(always)]
-fn lift(field: Field<V3>, x: Stored, modulus: u64) -> f64x4 {
-    let (simd, x) = (field.simd, field.load(cast(x)));
-    let high = simd.less_than_f64s(simd.splat_f64s((modulus / 2) as f64), x);
-    simd.sub_f64s(x, simd.select_f64s(high, simd.splat_f64s(modulus as f64), simd.splat_f64s(0.0)))
 }
 
 #[inline(always)]

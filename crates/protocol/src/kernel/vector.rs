@@ -3,6 +3,9 @@
 //! AVX2 has no wide integer product, but a fused multiply-add recovers the exact low half of a
 //! product of doubles. With moduli below 2^48, every value here is an integer below 2^53.
 
+use std::arch::x86_64::_MM_HINT_T0;
+
+use pulp::core_arch::x86::Sse;
 use pulp::{Simd, WithSimd};
 
 use super::Term;
@@ -16,6 +19,9 @@ const HIGH_HALVES: f64 = (1u128 << 100) as f64;
 const HALF: f64 = (1u64 << 48) as f64;
 /// So many products of residues stay below `HIGH_HALVES`.
 const LAZY_TERMS: usize = 16;
+const CACHE_LINE: usize = 64;
+/// A sum of products reads more streams than the processor's own prefetcher follows.
+const PREFETCHED_BYTES: usize = 8 * CACHE_LINE;
 
 /// Arithmetic modulo `q` on signed representatives.
 #[derive(Clone, Copy)]
@@ -38,6 +44,14 @@ impl<S: Simd> Field<S> {
             simd.transmute_f64s_u64s(simd.or_u64s(x, simd.transmute_u64s_f64s(offset))),
             offset,
         )
+    }
+
+    /// The representative nearest to zero of a residue modulo `modulus`.
+    #[inline(always)]
+    pub fn load_centred(self, x: S::u64s, modulus: u64) -> S::f64s {
+        let (simd, x) = (self.simd, self.load(x));
+        let high = simd.less_than_f64s(simd.splat_f64s((modulus / 2) as f64), x);
+        simd.select_f64s(high, simd.sub_f64s(x, simd.splat_f64s(modulus as f64)), x)
     }
 
     /// The residue in `0..q` of a value that `reduce` gave.
@@ -72,15 +86,20 @@ pub fn centred(x: u64, q: u64) -> f64 {
     if x > q / 2 { -((q - x) as f64) } else { x as f64 }
 }
 
-pub fn dot<S: Simd, const W: usize>(simd: S, q: u64, outs: [&mut [u64]; W], terms: &[Term<W>]) {
-    simd.vectorize(Dot { q, outs, terms });
+pub fn dot<const W: usize>(simd: impl Simd, sse: Sse, q: u64, outs: [&mut [u64]; W], terms: &[Term<W>]) {
+    simd.vectorize(Dot { sse, q, outs, terms });
 }
 
-pub fn combine<S: Simd>(simd: S, q: u64, out: &mut [u64], own: u64, terms: &[(&[u64], u64)]) {
+pub fn lift(simd: impl Simd, q: u64, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
+    simd.vectorize(Lift { q, coefficients, modulus, out });
+}
+
+pub fn combine(simd: impl Simd, q: u64, out: &mut [u64], own: u64, terms: &[(&[u64], u64)]) {
     simd.vectorize(Combine { q, out, own, terms });
 }
 
 struct Dot<'a, 'b, const W: usize> {
+    sse: Sse,
     q: u64,
     outs: [&'a mut [u64]; W],
     terms: &'a [Term<'b, W>],
@@ -108,6 +127,8 @@ impl<const W: usize> WithSimd for Dot<'_, '_, W> {
             for index in 0..outs[0].len() {
                 let (mut highs, mut lows) = ([[start; 2]; W], [[zero; 2]; W]);
                 for (x, ys) in &terms {
+                    prefetch(self.sse, &x[index]);
+                    ys.iter().for_each(|y| prefetch(self.sse, &y[index]));
                     for n in 0..2 {
                         let x = field.load(x[index][n]);
                         for w in 0..W {
@@ -133,6 +154,33 @@ impl<const W: usize> WithSimd for Dot<'_, '_, W> {
                     }
                 }
             }
+        }
+    }
+}
+
+#[inline(always)]
+fn prefetch<T>(sse: Sse, current: &T) {
+    let ahead = std::ptr::from_ref(current).cast::<i8>().wrapping_add(PREFETCHED_BYTES);
+    for line in 0..size_of::<T>() / CACHE_LINE {
+        sse._mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(line * CACHE_LINE));
+    }
+}
+
+struct Lift<'a> {
+    q: u64,
+    coefficients: &'a [u64],
+    modulus: u64,
+    out: &'a mut [u64],
+}
+
+impl WithSimd for Lift<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let field = Field::new(simd, self.q);
+        for (out, &x) in S::as_mut_simd_u64s(self.out).0.iter_mut().zip(S::as_simd_u64s(self.coefficients).0) {
+            *out = field.store(field.reduce(field.load_centred(x, self.modulus)));
         }
     }
 }
