@@ -15,9 +15,27 @@ const MOST_SPARE: usize = 32 << 20;
 static SPARE: Mutex<Spare> = Mutex::new(Spare { blocks: BTreeMap::new(), words: 0, taken: 0 });
 
 struct Spare {
-    blocks: BTreeMap<usize, Vec<Vec<u64>>>,
+    /// By length.
+    blocks: BTreeMap<usize, Vec<Freed>>,
     words: usize,
     taken: usize,
+}
+
+struct Freed {
+    block: Vec<u64>,
+    thread: Option<usize>,
+}
+
+impl Spare {
+    /// Prefers the block that this thread freed last, which may still be in its core's cache.
+    fn take(&mut self, length: usize) -> Option<Vec<u64>> {
+        self.taken = (self.taken + 1) % PAGE;
+        let (blocks, thread) = (self.blocks.get_mut(&length)?, rayon::current_thread_index());
+        let own = blocks.iter().rposition(|freed| freed.thread == thread);
+        let freed = blocks.remove(own.or(blocks.len().checked_sub(1))?);
+        self.words -= length;
+        Some(freed.block)
+    }
 }
 
 fn spare() -> MutexGuard<'static, Spare> {
@@ -37,10 +55,7 @@ impl Poly {
         let length = degree * limbs + PAGE;
         let (reused, number) = {
             let mut spare = spare();
-            let block = spare.blocks.get_mut(&length).and_then(Vec::pop);
-            spare.words -= block.as_ref().map_or(0, Vec::len);
-            spare.taken = (spare.taken + 1) % PAGE;
-            (block, spare.taken)
+            (spare.take(length), spare.taken)
         };
         let block = reused.unwrap_or_else(|| vec![0; length]);
         // Each starts on another line of its page, or a sum of many would fight over one cache set.
@@ -98,7 +113,8 @@ impl Drop for Poly {
         let mut spare = spare();
         if spare.words + self.block.len() <= MOST_SPARE {
             spare.words += self.block.len();
-            spare.blocks.entry(self.block.len()).or_default().push(std::mem::take(&mut self.block));
+            let (block, thread) = (std::mem::take(&mut self.block), rayon::current_thread_index());
+            spare.blocks.entry(block.len()).or_default().push(Freed { block, thread });
         }
     }
 }

@@ -60,7 +60,13 @@ fn implementations() -> Vec<(Dot, Combine)> {
     #[cfg(target_arch = "x86_64")]
     let hardware = hardware.chain([(
         Box::new(|q, outs: [&mut [u64]; 2], terms: &[Term<2>]| {
-            vector::dot(pulp::Scalar512b, pulp::core_arch::x86::Sse::try_new().unwrap(), q, outs, terms)
+            vector::dot(
+                pulp::Scalar512b,
+                pulp::core_arch::x86::Sse::try_new().unwrap(),
+                q,
+                outs,
+                terms,
+            )
         }) as Dot,
         Box::new(|q, out: &mut [u64], own, terms: &[(&[u64], u64)]| {
             vector::combine(pulp::Scalar512b, q, out, own, terms)

@@ -100,7 +100,8 @@ impl WithSimd for Forward<'_> {
         let (lower, upper) = out.split_at_mut(vectors / 2);
         let inputs = coefficients.iter().zip(&coefficients[vectors / 2..]);
         for ((x, y), (&a, &b)) in lower.iter_mut().zip(upper).zip(inputs) {
-            let mut pair = [field.load_centred(cast(a), modulus), field.load_centred(cast(b), modulus)];
+            let mut pair =
+                [field.load_centred(cast(a), modulus), field.load_centred(cast(b), modulus)];
             if groups == 2 {
                 pair = spread(field, pair, simd.splat_f64s(twiddles.groups[1]));
             }

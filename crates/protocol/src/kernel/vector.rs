@@ -86,7 +86,13 @@ pub fn centred(x: u64, q: u64) -> f64 {
     if x > q / 2 { -((q - x) as f64) } else { x as f64 }
 }
 
-pub fn dot<const W: usize>(simd: impl Simd, sse: Sse, q: u64, outs: [&mut [u64]; W], terms: &[Term<W>]) {
+pub fn dot<const W: usize>(
+    simd: impl Simd,
+    sse: Sse,
+    q: u64,
+    outs: [&mut [u64]; W],
+    terms: &[Term<W>],
+) {
     simd.vectorize(Dot { sse, q, outs, terms });
 }
 
@@ -179,7 +185,9 @@ impl WithSimd for Lift<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let field = Field::new(simd, self.q);
-        for (out, &x) in S::as_mut_simd_u64s(self.out).0.iter_mut().zip(S::as_simd_u64s(self.coefficients).0) {
+        for (out, &x) in
+            S::as_mut_simd_u64s(self.out).0.iter_mut().zip(S::as_simd_u64s(self.coefficients).0)
+        {
             *out = field.store(field.reduce(field.load_centred(x, self.modulus)));
         }
     }
