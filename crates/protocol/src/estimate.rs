@@ -3,14 +3,20 @@
 use std::time::Instant;
 
 use serde::Serialize;
-use silentwood_core::linear::MODULUS;
+use silentwood_core::linear::{Groups, LinearMap, Shape};
 use silentwood_core::plan::{Manifest, cost};
 
 use crate::Error;
 use crate::agreement::Agreement;
+use crate::backend::{Backend, Cpu};
+use crate::bfv::KeySet;
 use crate::kernel::Kernel;
 use crate::server::{prepared_blindings, session_bytes};
 use crate::wire::Kind;
+
+/// The program, the forest, the plan and SEAL's tables.
+const RESIDENT_BYTES: usize = 35_000_000;
+const SAMPLES: usize = 9;
 
 /// The expected cost of scoring one row at a time.
 #[derive(Clone, Debug, Serialize)]
@@ -29,32 +35,58 @@ pub struct Estimate {
 /// Predicts a model's cost. It times this machine's arithmetic, which takes a moment.
 pub fn estimate(manifest: &Manifest) -> Result<Estimate, Error> {
     let agreement = Agreement::new(manifest, Kernel::chosen()?)?;
-    let (layout, parameters) = (manifest.layout(), manifest.parameters());
-    let work =
-        cost::rounds(layout, parameters).into_iter().fold(cost::Work::default(), |a, b| a + b);
-
-    let plaintext = agreement.ring.encode(&[]);
-    let time = |_| {
-        let start = Instant::now();
-        std::hint::black_box(agreement.ring.lift(&plaintext, MODULUS.into(), 1));
-        start.elapsed().as_secs_f64()
-    };
-    let transform = (0..200).map(time).fold(f64::INFINITY, f64::min);
     let passes =
-        work.transforms + work.products / 4 + 250 * parameters.primes * work.ciphertext_products;
-
+        cost::one_row(manifest.layout(), manifest.parameters()).passes(manifest.parameters());
     let messages =
         [Kind::Query, Kind::Comparisons, Kind::Coins, Kind::Paths, Kind::Marks, Kind::Scores];
     let sent = messages.into_iter().filter(|&kind| agreement.count(kind, 1) > 0);
-    let [select, route] = cost::encoded_diagonals(layout, parameters);
-    let limbs = layout.shards * (select * parameters.primes + route * parameters.path_primes);
-    let (blindings, blinding_bytes) = prepared_blindings(manifest);
     Ok(Estimate {
-        seconds_per_row: passes as f64 * transform,
+        seconds_per_row: passes as f64 * rayon::scope(|_| seconds_per_pass(&agreement))?,
         bytes_per_row: sent.map(|kind| agreement.frame(kind, 1).bytes()).sum(),
         key_bytes: agreement.frame(Kind::Keys, 0).bytes(),
-        server_memory_bytes: limbs * parameters.degree * 8
-            + blindings * blinding_bytes
-            + session_bytes(&agreement),
+        server_memory_bytes: server_memory_bytes(&agreement),
     })
+}
+
+/// Times a small map on ciphertexts and keys of zeros, which take as long as any others.
+fn seconds_per_pass(agreement: &Agreement) -> Result<f64, Error> {
+    let (ring, parameters) = (&agreement.ring, agreement.parameters());
+    let shape = Groups { height: 32, ..agreement.layout().paths.groups }.shape();
+    let rotations = shape.rotations().map(|rotation| (rotation, parameters.primes)).collect();
+    let set = KeySet { rotations, relinearizes: false };
+    let zeros = vec![0; ring.seeded_len(parameters.primes + 1)];
+    let keys: Vec<_> = set.lengths(ring).into_iter().map(|length| &zeros[..length]).collect();
+    let inputs = [ring.read(keys[0], parameters.primes)?];
+    let keys = set.read(ring, &keys)?;
+    let map = Cpu(ring.clone()).load(LinearMap::new(shape), parameters.primes, 0)?;
+
+    let time = |_| {
+        let start = Instant::now();
+        map.apply(&inputs, &keys).map(|_| start.elapsed())
+    };
+    let mut times = (0..SAMPLES).map(time).collect::<Result<Vec<_>, _>>()?;
+    times.sort();
+    let passes = cost::map(&shape, parameters.primes, 0).passes(parameters);
+    Ok(times[SAMPLES / 2].as_secs_f64() / passes as f64)
+}
+
+fn server_memory_bytes(agreement: &Agreement) -> usize {
+    let (layout, parameters) = (agreement.layout(), agreement.parameters());
+    let [select, route] = cost::encoded_diagonals(layout, parameters);
+    let fixed = layout.shards * (select * parameters.primes + route * parameters.path_primes);
+
+    // Each thread has a shard's baby steps in hand, and the diagonals of one giant step.
+    let threads = rayon::current_num_threads();
+    let in_hand = |shape: Shape| {
+        let babies = layout.shards.min(threads) * shape.distinct_sources() * shape.babies();
+        2 * (babies + layout.shards * shape.outputs) + threads * shape.babies()
+    };
+    let working =
+        in_hand(layout.compare.select).max(in_hand(layout.paths.route)) * parameters.primes;
+
+    let (blindings, blinding_bytes) = prepared_blindings(&agreement.manifest);
+    RESIDENT_BYTES
+        + (fixed + working) * parameters.degree * size_of::<u64>()
+        + blindings * blinding_bytes
+        + session_bytes(agreement)
 }

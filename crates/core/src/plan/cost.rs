@@ -27,7 +27,7 @@ pub struct Work {
 }
 
 /// The work of each round, for as many rows as it has lanes.
-pub fn rounds(layout: &Layout, parameters: &Parameters) -> [Work; 3] {
+fn rounds(layout: &Layout, parameters: &Parameters) -> [Work; 3] {
     let (compare, paths, leaves) = (&layout.compare, &layout.paths, &layout.leaves);
     let [select_encoded, route_encoded] = encoded_diagonals(layout, parameters);
     let (top, lower) = (parameters.primes, parameters.path_primes);
@@ -59,6 +59,11 @@ pub fn rounds(layout: &Layout, parameters: &Parameters) -> [Work; 3] {
     ]
 }
 
+/// The work of a query of one row.
+pub fn one_row(layout: &Layout, parameters: &Parameters) -> Work {
+    rounds(layout, parameters).into_iter().fold(Work::default(), Work::add)
+}
+
 /// How many diagonals of each shard's `select` and `route` stay encoded.
 pub fn encoded_diagonals(layout: &Layout, parameters: &Parameters) -> [usize; 2] {
     let budget = ENCODED_BYTES / layout.shards / (8 * parameters.degree);
@@ -71,18 +76,15 @@ pub fn encoded_diagonals(layout: &Layout, parameters: &Parameters) -> [usize; 2]
 pub(super) fn objective(layout: &Layout, parameters: &Parameters) -> usize {
     let lanes = [layout.compare.select.lanes.count, layout.paths.route.lanes.count, 1];
     let cost = |(work, lanes): (Work, usize)| {
-        // In products, which take a quarter of a transform; a byte is priced at a gigabit link.
-        let passes = 4 * work.transforms
-            + work.products
-            + 1000 * parameters.primes * work.ciphertext_products
-            + 150 * (work.uploads + work.replies);
-        let cost = passes * parameters.degree + 20 * work.bytes;
+        // A byte is priced at a gigabit link.
+        let cost = work.passes(parameters) * parameters.degree + 20 * work.bytes;
         cost + cost / lanes
     };
     rounds(layout, parameters).into_iter().zip(lanes).map(cost).sum()
 }
 
-fn map(shape: &Shape, primes: usize, encoded: usize) -> Work {
+/// The work of a map, of whose diagonals `encoded` are ready.
+pub fn map(shape: &Shape, primes: usize, encoded: usize) -> Work {
     let swaps = shape.distinct_sources().saturating_sub(shape.inputs);
     let rotations =
         shape.distinct_sources() * (shape.babies() - 1) + shape.outputs * (shape.giants() - 1);
@@ -115,6 +117,14 @@ fn products(products: usize) -> Work {
 }
 
 impl Work {
+    /// Its time, counted in products, which take a quarter of a transform.
+    pub fn passes(&self, parameters: &Parameters) -> usize {
+        4 * self.transforms
+            + self.products
+            + 1000 * parameters.primes * self.ciphertext_products
+            + 150 * (self.uploads + self.replies)
+    }
+
     fn zip(self, other: Self, join: impl Fn(usize, usize) -> usize) -> Self {
         Self {
             transforms: join(self.transforms, other.transforms),

@@ -75,10 +75,7 @@ impl Manifest {
         if !parameters.is_secure() {
             return Err(ManifestError::Insecure);
         }
-        let work = cost::rounds(&layout, &parameters)
-            .into_iter()
-            .fold(cost::Work::default(), |a, b| a + b);
-        match (work * layout.rows_per_query()).bytes {
+        match (cost::one_row(&layout, &parameters) * layout.rows_per_query()).bytes {
             bytes if bytes > LARGEST_QUERY => Err(ManifestError::TooLarge { bytes }),
             _ => Ok(Self { schema, caps, parameters, layout }),
         }
