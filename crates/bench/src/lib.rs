@@ -7,5 +7,6 @@ pub mod link;
 pub mod load;
 pub mod product;
 pub mod published;
+pub mod speed;
 pub mod table;
 pub mod tables;

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use silentwood_bench::{cached, load, tables};
+use silentwood_bench::{cached, load, speed, tables};
 
 /// Measures SilentWood and the protocols of its paper
 #[derive(Parser)]
@@ -18,12 +18,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print the time, bytes, keys and memory of every case in a folder
+    Corpus(speed::CorpusArguments),
+    /// Plot the cost of up to 250,000 leaves and 2,000 features
+    Scaling(speed::ScalingArguments),
     /// Regenerate the paper's Tables 4 to 9 and Figures 10 and 11, as CSV and SVG
     Tables(tables::Arguments),
     /// Time encryption from a pool of zeros beside SEAL's, Rache, CHEM and Smuche
     Cached(cached::Arguments),
     /// Run many clients against one service, and one client over a slow link
     Load(load::Arguments),
+    #[command(hide = true)]
+    Errand { errand: String },
 }
 
 fn main() -> Result<()> {
@@ -31,6 +37,9 @@ fn main() -> Result<()> {
     let threads = cli.threads.map_or(0, NonZeroUsize::get);
     rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
     match cli.command {
+        Command::Corpus(arguments) => speed::corpus(&arguments),
+        Command::Scaling(arguments) => speed::scaling(&arguments),
+        Command::Errand { errand } => speed::run_errand(&errand),
         Command::Tables(arguments) => tables::run(&arguments),
         Command::Cached(arguments) => cached::run(&arguments),
         Command::Load(arguments) => load::run(&arguments),

@@ -196,8 +196,7 @@ impl Remote {
     /// The rows in a query, and the queries under way at once.
     pub(super) fn window(&self, manifest: &Manifest) -> (usize, usize) {
         let batch = manifest.rows_per_query().min(self.batch.unwrap_or(usize::MAX));
-        let rounds = cost::rounds(manifest.layout(), manifest.parameters());
-        let bytes = batch * rounds.iter().map(|round| round.bytes).sum::<usize>();
+        let bytes = batch * cost::one_row(manifest.layout(), manifest.parameters()).bytes;
         let most = if self.batch == Some(1) { 1 } else { DEFAULT_IN_FLIGHT };
         (batch, self.in_flight.unwrap_or((BYTES_IN_FLIGHT / bytes).clamp(1, most)))
     }
