@@ -1,10 +1,11 @@
 //! Whole queries through the library. Tests that drive the `silentwood` program are in
-//! `crates/cli/tests`, and those of what a client can see are beside the server.
+//! `crates/cli/tests`, and those of what a client can decrypt are beside the server.
 
 mod exactness;
 mod forests;
 mod manifests;
 mod range_cover;
+mod views;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;

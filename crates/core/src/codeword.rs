@@ -23,7 +23,29 @@ impl ConstantWeightCode {
         Some(Self { weight, length })
     }
 
-    /// Where the word for `value` has its ones.
+    /// The words for `values`, end to end, as zeros and ones. `None` gives all zeros. The values
+    /// are a client's, so no branch or address depends on one.
+    pub fn words(self, values: impl Iterator<Item = Option<u64>>) -> Vec<u32> {
+        let row = |ones| (0..=self.length).map(|bit| binomial(bit, ones)).collect();
+        let table: Vec<Vec<u128>> = (1..=self.weight).rev().map(row).collect();
+        let word = |value: Option<u64>| {
+            let (present, mut rest) = (u32::from(value.is_some()), u128::from(value.unwrap_or(0)));
+            let mut word = vec![0; self.length];
+            for row in &table {
+                let mut taken = 0;
+                for (bit, bounds) in word.iter_mut().zip(row.windows(2)) {
+                    let is_one = (bounds[0] <= rest) & (rest < bounds[1]);
+                    *bit |= u32::from(is_one) & present;
+                    taken |= bounds[0] & u128::from(is_one).wrapping_neg();
+                }
+                rest -= taken;
+            }
+            word
+        };
+        values.flat_map(word).collect()
+    }
+
+    /// Where the word for `value` has its ones. Its time depends on the value.
     pub fn ones(self, value: u64) -> impl Iterator<Item = usize> {
         let (mut rest, mut bit) = (u128::from(value), self.length);
         (1..=self.weight).rev().map(move |ones| {
@@ -72,6 +94,20 @@ mod tests {
             (0..256).map(|v| code.ones(v).map(|bit| 1 << bit).sum()).collect();
         assert_eq!(words.len(), 256);
         assert!(words.iter().all(|word| word.count_ones() == 4 && word >> code.length == 0));
+    }
+
+    #[test]
+    fn both_ways_to_spell_a_word_agree() {
+        for (bits, weight) in [(4, 1), (16, 4), (64, 16), (64, 32)] {
+            let code = ConstantWeightCode::shortest(bits, weight, 1000).unwrap();
+            for value in
+                [0, 1 << 63, 0x9e37_79b9_7f4a_7c15, u64::MAX].map(|value| value >> (64 - bits))
+            {
+                let mut expected = vec![0; 2 * code.length];
+                code.ones(value).for_each(|bit| expected[bit] = 1);
+                assert_eq!(code.words([Some(value), None].into_iter()), expected);
+            }
+        }
     }
 
     #[test]

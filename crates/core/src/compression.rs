@@ -33,17 +33,14 @@ impl Compression {
         (0..count).map(move |n| ((strip * count + n) % self.features, first + n * self.length))
     }
 
-    /// Lays out the words whose ones `word(feature, level)` lists.
-    pub fn compress<Ones>(&self, word: impl Fn(usize, usize) -> Ones) -> Vec<u32>
-    where
-        Ones: IntoIterator<Item = usize>,
-    {
+    /// Lays out the bits of all words, given by feature and then by level.
+    pub fn compress(&self, bits: &[u32]) -> Vec<u32> {
+        let features: Vec<&[u32]> = bits.chunks(self.groups.height * self.length).collect();
         let mut values = vec![0; self.ciphertexts() * self.groups.lanes.positions()];
         for (feature, start) in (0..2 * self.ciphertexts()).flat_map(|strip| self.columns(strip)) {
-            for level in 0..self.groups.height {
-                for bit in word(feature, level) {
-                    values[start + level * self.groups.spacing() + bit] = 1;
-                }
+            for (level, word) in features[feature].chunks(self.length).enumerate() {
+                values[start + level * self.groups.spacing()..][..self.length]
+                    .copy_from_slice(word);
             }
         }
         values
@@ -93,7 +90,8 @@ mod tests {
             let groups = Groups { lanes: Lanes { degree: 256, count: 1 }, height: 4 };
             let layout = Compression { groups, length, features: words.len() };
             let is_set = |feature: usize, level: usize, bit: usize| words[feature][level] >> bit & 1 == 1;
-            let values = layout.compress(|f, level| (0..length).filter(move |&bit| is_set(f, level, bit)));
+            let bits = words.iter().flatten().flat_map(|word| (0..length).map(move |bit| u32::from(word >> bit & 1)));
+            let values = layout.compress(&bits.collect::<Vec<_>>());
             let ciphertexts = groups.lanes.interleave(&[values]);
 
             let mut unseen: Vec<_> = (0..words.len()).collect();

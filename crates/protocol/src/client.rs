@@ -4,6 +4,7 @@
 //! size that the manifest fixes.
 
 use std::fmt;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -46,6 +47,17 @@ pub struct ClientQuery {
     rows: usize,
     awaiting: Kind,
 }
+
+/// A row's scores as decrypted, by margin and then by limb.
+///
+/// The time to make a prediction of them depends on them, so the tokio client leaves that to
+/// whoever takes the result.
+pub(crate) struct Residues {
+    client: Client,
+    residues: Vec<u64>,
+}
+
+type Advanced = ControlFlow<Vec<Residues>, (ClientQuery, Vec<u8>)>;
 
 /// What follows a reply.
 pub enum ClientStep {
@@ -162,7 +174,7 @@ impl Client {
         self.0.secret.zero(&self.0.agreement.ring, primes, &mut rand::rng())
     }
 
-    fn open_scores(&self, rows: usize, reply: &[u8]) -> Result<Vec<Prediction>, Error> {
+    fn open_scores(&self, rows: usize, reply: &[u8]) -> Result<Vec<Residues>, Error> {
         let Keyed { agreement, scores, .. } = &*self.0;
         let leaves = &agreement.layout().leaves;
         let per_row = leaves.replies().len();
@@ -172,14 +184,17 @@ impl Client {
         let residues: Vec<_> =
             ciphertexts.into_par_iter().enumerate().map(decrypt).collect::<Result<_, _>>()?;
 
-        let margin = |row: usize, margin: usize| {
-            let limbs = residues.chunks(rows * per_row);
-            let limbs = limbs
-                .map(|limb| limb[row * per_row + margin / leaves.stride][margin % leaves.stride]);
-            leaves.score(limbs.zip(agreement.parameters().limb_moduli()))
+        let row = |row: usize| {
+            let limbs = |margin: usize| {
+                let reply = row * per_row + margin / leaves.stride;
+                residues.chunks(rows * per_row).map(move |limb| limb[reply][margin % leaves.stride])
+            };
+            Residues {
+                client: self.clone(),
+                residues: (0..leaves.margins).flat_map(limbs).collect(),
+            }
         };
-        let margins = |row| (0..leaves.margins).map(|k| margin(row, k)).collect();
-        Ok((0..rows).map(|row| self.manifest().schema().output.predict(margins(row))).collect())
+        Ok((0..rows).map(row).collect())
     }
 
     fn assemble(
@@ -222,24 +237,38 @@ impl ClientQuery {
     ///
     /// An error ends the query. It depends on the reply's bytes only, never on their decryption.
     pub fn step(self, reply: &[u8]) -> Result<ClientStep, Error> {
+        Ok(match self.advance(reply)? {
+            Continue((next, message)) => ClientStep::Continue(next, message),
+            Break(rows) => ClientStep::Done(rows.into_iter().map(Residues::predict).collect()),
+        })
+    }
+
+    /// The part of a step whose time does not depend on what is decrypted.
+    pub(crate) fn advance(self, reply: &[u8]) -> Result<Advanced, Error> {
         let Self { client, rows, awaiting } = self;
         let layout = client.0.agreement.layout();
         let (awaiting, message) = match awaiting {
             Kind::Comparisons => {
-                let coins = layout.coins(
-                    rows,
-                    &client.0.bit_layout,
-                    &client.open_slots(awaiting, rows, reply)?,
-                );
+                let slots = client.open_slots(awaiting, rows, reply)?;
+                let coins = layout.coins(rows, &client.0.bit_layout, &slots);
                 (Kind::Paths, client.send_slots(Kind::Coins, rows, &coins))
             }
             Kind::Paths => {
                 let marks = layout.marks(rows, &client.open_slots(awaiting, rows, reply)?);
                 (Kind::Scores, client.send_marks(rows, &marks))
             }
-            _ => return client.open_scores(rows, reply).map(ClientStep::Done),
+            _ => return client.open_scores(rows, reply).map(Break),
         };
-        Ok(ClientStep::Continue(Self { client, rows, awaiting }, message))
+        Ok(Continue((Self { client, rows, awaiting }, message)))
+    }
+}
+
+impl Residues {
+    pub(crate) fn predict(self) -> Prediction {
+        let manifest = self.client.manifest();
+        let (leaves, moduli) = (&manifest.layout().leaves, manifest.parameters().limb_moduli());
+        let margin = |limbs: &[u64]| leaves.score(limbs.iter().copied().zip(moduli.clone()));
+        manifest.schema().output.predict(self.residues.chunks(moduli.len()).map(margin).collect())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::parameters::{MOST_LIMBS, PRIME_BITS, WIDEST_LIMB};
+use super::parameters::{MOST_LIMBS, MOST_PRIMES, PRIME_BITS, WIDEST_LIMB};
 use super::search::{DEGREES, MOST_LANES, WEIGHTS};
 use super::{Caps, Comparison, Parameters, RANGE_BITS, cost};
 use crate::round::Layout;
@@ -177,7 +177,7 @@ fn are_consistent(parameters: &Parameters, layout: &Layout) -> bool {
         *parameters;
     degree == layout.compare.select.lanes.degree
         && PRIME_BITS.contains(&prime_bits)
-        && primes <= 64
+        && primes <= MOST_PRIMES
         && (2..=primes).contains(&path_primes)
         && (2..=primes).contains(&leaf_primes)
         && (layout.compare.comparison == Comparison::RangeCover || path_primes == primes)

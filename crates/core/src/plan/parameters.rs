@@ -11,6 +11,8 @@ pub(super) const PRIME_BITS: std::ops::RangeInclusive<u32> = 36..=48;
 /// Three limbs must fit 127 bits.
 pub(super) const WIDEST_LIMB: u32 = 42;
 pub(super) const MOST_LIMBS: usize = 3;
+/// SEAL's tables and keys grow with the square of this, and a stranger's manifest sets it.
+pub(super) const MOST_PRIMES: usize = 10;
 
 /// The ring and its moduli. Public.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,8 +37,9 @@ impl Parameters {
     /// The fewest primes, then the narrowest. `None` if the layout's ring is too small.
     pub(super) fn choose(layout: &Layout) -> Option<Self> {
         let degree = layout.compare.select.lanes.degree;
-        let sizes =
-            (3..=(most_modulus_bits(degree) / PRIME_BITS.start()) as usize).flat_map(|primes| {
+        let sizes = (3..=MOST_PRIMES
+            .min((most_modulus_bits(degree) / PRIME_BITS.start()) as usize))
+            .flat_map(|primes| {
                 (3..=primes).flat_map(move |path_primes| {
                     PRIME_BITS.map(move |bits| (primes, path_primes, bits))
                 })

@@ -71,8 +71,7 @@ impl CompareLayout {
         let lanes = Lanes { degree: caps.degree, count: caps.compare_lanes };
         let groups = Groups { lanes, height: levels as usize };
         let code = ConstantWeightCode::shortest(word_bits, caps.weight, groups.spacing())?;
-        let query =
-            Compression { groups, length: code.length, features: schema.features.len().max(1) };
+        let query = Compression { groups, length: code.length, features: schema.features.len() };
         let select = Shape {
             lanes,
             inputs: query.ciphertexts(),
@@ -87,14 +86,13 @@ impl CompareLayout {
 
     /// The client's first message for one row.
     pub fn encode(&self, keys: &[Key]) -> Vec<u32> {
-        self.query.compress(|feature, level| {
-            let key = keys.get(feature).copied().unwrap_or(MISSING);
-            let word = match self.comparison {
-                Comparison::Blind => (key != MISSING).then(|| self.digit(key, level)),
-                Comparison::RangeCover => Some(codeword::point(key, self.key_bits, level)),
-            };
-            word.into_iter().flat_map(|word| self.code.ones(word))
-        })
+        let word = |key, level| match self.comparison {
+            Comparison::Blind => (key != MISSING).then_some(self.digit(key, level)),
+            Comparison::RangeCover => Some(codeword::point(key, self.key_bits, level)),
+        };
+        let words =
+            keys.iter().flat_map(|&key| (0..self.groups.height).map(move |level| word(key, level)));
+        self.query.compress(&self.code.words(words))
     }
 
     /// The coin of each place in one lane of a shard's reply: whether it holds a zero.

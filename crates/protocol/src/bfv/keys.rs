@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rand::RngExt;
 use rayon::prelude::*;
 use silentwood_core::linear::Rotation;
+use zeroize::{Zeroize, Zeroizing};
 
 use super::sample::{self, Seed};
 use super::{Ciphertext, Poly, Ring, SecretKey};
@@ -54,17 +55,18 @@ impl KeySet {
     /// Makes the keys, in their wire form.
     pub fn generate(&self, ring: &Ring, secret: &SecretKey) -> Result<Vec<Vec<u8>>, Error> {
         let switching = |(rotation, primes): (Option<Rotation>, usize)| -> Result<Vec<_>, Error> {
-            let key = match rotation {
+            let key = Zeroizing::new(match rotation {
                 Some(rotation) => {
                     ring.seal.galois_key(&secret.0, ring.galois_element(rotation) as u32)?
                 }
                 None => ring.seal.relin_key(&secret.0)?,
-            };
+            });
             let digits = key.chunks(2 * ring.primes.len() * ring.degree).take(primes);
             Ok(digits.map(|digit| reseed(ring, secret, digit, &ring.key_primes(primes))).collect())
         };
         let data_primes: Vec<usize> = (0..ring.data_primes()).collect();
-        let public = reseed(ring, secret, &ring.seal.public_key(&secret.0)?, &data_primes);
+        let public =
+            reseed(ring, secret, &Zeroizing::new(ring.seal.public_key(&secret.0)?), &data_primes);
         let keys: Vec<_> = self.switching(ring).collect();
         let keys: Vec<_> = keys.into_par_iter().map(switching).collect::<Result<_, _>>()?;
         Ok(std::iter::once(public).chain(keys.into_iter().flatten()).collect())
@@ -121,7 +123,8 @@ impl Ring {
 }
 
 /// The wire form of some limbs of one of SEAL's ciphertexts. Adding `(mask - seeded) * secret` to
-/// the body swaps the mask for a seeded one, and keeps the plaintext and the error.
+/// the body swaps the mask for a seeded one, and keeps the plaintext and the error. The two forms
+/// together give the secret away, so the caller wipes SEAL's.
 fn reseed(ring: &Ring, secret: &SecretKey, ciphertext: &[u64], primes: &[usize]) -> Vec<u8> {
     let limb = |poly: usize, prime: usize| {
         &ciphertext[(poly * ring.primes.len() + prime) * ring.degree..][..ring.degree]
@@ -137,5 +140,6 @@ fn reseed(ring: &Ring, secret: &SecretKey, ciphertext: &[u64], primes: &[usize])
         ring.dot(prime, [body], &[(difference, [secret.limb(ring, prime)])]);
         ring.kernel.combine(q, body, 1, &[(limb(0, prime), 1)]);
     }
+    difference.zeroize();
     ring.write_seeded(&seed, &body)
 }

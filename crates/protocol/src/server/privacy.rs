@@ -37,8 +37,15 @@ struct Pair {
 
 /// A forest of many trees and a single stump, under the former's caps, each with its own row.
 fn pairs(comparison: Comparison) -> [Pair; 2] {
-    let forest =
-        |trees| Forest { schema: Schema::numeric(4, Output::identity(1)), base: vec![0.5], trees };
+    pairs_with_margins(comparison, 1)
+}
+
+fn pairs_with_margins(comparison: Comparison, margins: usize) -> [Pair; 2] {
+    let forest = |trees| Forest {
+        schema: Schema::numeric(4, Output::identity(margins)),
+        base: vec![0.5; margins],
+        trees,
+    };
     let mut options = Options::default();
     options.comparison = Some(comparison);
     options.minimum_caps.block_size = 64;
@@ -202,6 +209,35 @@ fn every_block_shows_its_zeros_in_uniform_places_and_nothing_else() {
 }
 
 #[test]
+fn the_range_cover_shows_such_blocks_too() {
+    for pair in pairs(Comparison::RangeCover) {
+        let paths = pair.session.agreement().layout().paths;
+        let replies: Vec<_> = (0..6).map(|_| pair.view(Kind::Paths, 1)).collect();
+        let blocks: Vec<_> =
+            replies.iter().flat_map(|reply| groups_of(reply, paths.groups, 0)).collect();
+        assert!(blocks.iter().all(|block| zeros(block).len() == paths.block_trees));
+        assert_uniform("a zero's level", paths.groups.height, blocks.iter().flat_map(|b| zeros(b)));
+        let others: Vec<u32> = blocks.into_iter().flatten().filter(|&value| value != 0).collect();
+        assert_uniform_values("the other leaves", &others);
+    }
+}
+
+#[test]
+fn the_last_reply_holds_the_margins_and_zeros() {
+    let [pair, _] = pairs_with_margins(Comparison::Blind, 17);
+    let (agreement, reply) = (pair.session.agreement(), pair.messages(1).remove(5));
+    let (leaves, format) = (agreement.layout().leaves, agreement.score_formats()[0]);
+    let decryptor = pair.client.secret().decryptor(&agreement.ring, format).unwrap();
+    let ciphertexts = agreement.frame(Kind::Scores, 1).read(&reply).unwrap();
+    let last = decryptor.decrypt(ciphertexts[leaves.replies().len() - 1]).unwrap();
+    let (margins, spare) = last.split_at(leaves.margins % leaves.stride);
+    assert!(!margins.is_empty(), "the test needs a reply with room to spare");
+    assert!(margins.iter().all(|&margin| margin != 0) && spare.iter().all(|&value| value == 0));
+    // The coefficients beyond would be sums of other leaves, so their half of the body is not sent.
+    assert_eq!(last.len(), leaves.stride);
+}
+
+#[test]
 fn slots_that_carry_nothing_are_random() {
     for pair in pairs(Comparison::Blind) {
         let layout = *pair.session.agreement().layout();
@@ -268,15 +304,20 @@ fn noise_stays_within_its_bound_and_the_flood_hides_it() {
                 2f64.powi(format.flood_bits as i32),
             );
 
-            let raw = deviation(&measure(agreement.ring.export(&results[0])));
-            assert!(raw < bound, "{kind:?}: 2^{} against 2^{}", raw.log2(), bound.log2());
+            for result in &results {
+                let raw = deviation(&measure(agreement.ring.export(result)));
+                assert!(raw < bound, "{kind:?}: 2^{} against 2^{}", raw.log2(), bound.log2());
+            }
             assert!(bound * format.coefficients as f64 / (2.0 * flood) <= 2f64.powi(-40));
 
-            let hidden: Vec<Hidden> = pair.session.hide(kind, results).collect();
-            let buckets = measure(hidden[0].export())
-                .into_iter()
-                .map(|noise| ((noise / flood + 1.0) * 32.0) as usize);
-            assert_uniform("flooded noise", 64, buckets);
+            for hidden in pair.session.hide(kind, results).collect::<Vec<_>>() {
+                let bucket = |noise| ((noise / flood + 1.0) * 32.0) as usize;
+                assert_uniform(
+                    "flooded noise",
+                    64,
+                    measure(hidden.export()).into_iter().map(bucket),
+                );
+            }
         }
     }
 }

@@ -1,15 +1,16 @@
 //! The client's half of the conversation on one connection.
 
-use std::ops::RangeInclusive;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Remote;
+use crate::client::Residues;
 use crate::net::compute::Compute;
 use crate::net::link::{Frame, Link, MANIFEST_LIMIT, OUT_OF_PLACE, within};
 use crate::net::message::{Request, Response, Sha256Digest};
 use crate::net::{Error, ModelId};
-use crate::{Client, ClientStep, Manifest, Prediction};
+use crate::{Client, Manifest};
 
 /// No server may keep a client waiting longer for one answer, however often it says `Working`.
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
@@ -94,7 +95,7 @@ impl Connection {
         client: &Client,
         compute: &Compute,
         rows: Arc<[Vec<f64>]>,
-    ) -> Result<Vec<Prediction>, Error> {
+    ) -> Result<Vec<Residues>, Error> {
         let request = Request::Query { rows: rows.len() as u32 };
         let (encryptor, preparer) = (client.clone(), client.clone());
         let prepare = move || preparer.prepare();
@@ -105,9 +106,9 @@ impl Connection {
             drop(message);
             let size = query.expected_bytes();
             let reply = compute.meanwhile(self.receive_data(size..=size), prepare.clone()).await?;
-            match compute.run(move || query.step(&reply)).await? {
-                ClientStep::Continue(next, answer) => (query, message) = (next, answer),
-                ClientStep::Done(predictions) => return Ok(predictions),
+            match compute.run(move || query.advance(&reply)).await? {
+                ControlFlow::Continue((next, answer)) => (query, message) = (next, answer),
+                ControlFlow::Break(residues) => return Ok(residues),
             }
         }
     }

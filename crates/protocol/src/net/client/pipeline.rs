@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::Scorer;
 use crate::Prediction;
+use crate::client::Residues;
 use crate::net::Error;
 
 /// How long a batch that is not full waits for more rows.
@@ -33,19 +34,23 @@ impl<T> Rows<T> {
 /// The output of [`Scorer::stream`]. Dropping it abandons the queries under way.
 pub struct Predictions<T>(mpsc::Receiver<Output<T>>);
 
-type Output<T> = Result<(T, Prediction), Error>;
+type Output<T> = Result<(T, Residues), Error>;
 
 impl<T> Predictions<T> {
     /// The next row's tag and prediction, or `None` after the last. An error comes after the
     /// predictions of all earlier batches, and ends the stream.
     pub async fn next(&mut self) -> Result<Option<(T, Prediction)>, Error> {
-        self.0.recv().await.transpose()
+        self.0.recv().await.map(predict).transpose()
     }
 
     /// [`next`](Self::next) for a thread outside the runtime.
     pub fn blocking_next(&mut self) -> Result<Option<(T, Prediction)>, Error> {
-        self.0.blocking_recv().transpose()
+        self.0.blocking_recv().map(predict).transpose()
     }
+}
+
+fn predict<T>(output: Output<T>) -> Result<(T, Prediction), Error> {
+    output.map(|(tag, residues)| (tag, residues.predict()))
 }
 
 pub(super) fn start<T: Send + 'static>(
@@ -95,16 +100,16 @@ async fn drive<T>(
 }
 
 /// Waits for the oldest query, if there is one, and only then removes it.
-async fn oldest<T>(window: &mut VecDeque<Query<T>>) -> Option<Result<Vec<(T, Prediction)>, Error>> {
+async fn oldest<T>(window: &mut VecDeque<Query<T>>) -> Option<Result<Vec<(T, Residues)>, Error>> {
     let outcome = (&mut window.front_mut()?.task).await.unwrap_or(Err(Error::Panicked));
     let mut query = window.pop_front()?;
-    Some(outcome.map(|predictions| query.tags.drain(..).zip(predictions).collect()))
+    Some(outcome.map(|residues| query.tags.drain(..).zip(residues).collect()))
 }
 
 /// Each query is a task, so that it goes on while the consumer is slow.
 struct Query<T> {
     tags: Vec<T>,
-    task: JoinHandle<Result<Vec<Prediction>, Error>>,
+    task: JoinHandle<Result<Vec<Residues>, Error>>,
 }
 
 impl<T> Drop for Query<T> {
