@@ -16,7 +16,7 @@ pub(super) const MOST_LANES: usize = 16;
 pub(super) const DEGREES: [usize; 3] = [8192, 16384, 32768];
 pub(super) const WEIGHTS: [usize; 6] = [1, 2, 4, 8, 16, 32];
 /// How many of the most promising outlines are worked out in full.
-const FINALISTS: usize = 3;
+const FINALISTS: usize = 5;
 
 pub(super) struct Search<'a> {
     pub schema: &'a Schema,

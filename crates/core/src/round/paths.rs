@@ -53,9 +53,10 @@ impl PathLayout {
     pub(super) fn new(caps: &Caps, compare: &CompareLayout) -> Self {
         let lanes = Lanes { degree: caps.degree, count: caps.path_lanes };
         let (inputs, swaps) = match caps.comparison {
-            // Two copies of every coin in a strip leave the matching enough choice.
+            // With two copies of every coin in reach, the matching needs a far narrower route.
             Comparison::Blind => {
-                (compare.places.div_ceil(lanes.positions()), 2 * compare.places > lanes.strip())
+                let copies = 2 * compare.places;
+                (copies.div_ceil(lanes.positions()), copies > lanes.strip())
             }
             Comparison::RangeCover => (compare.select.outputs, true),
         };
