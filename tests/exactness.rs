@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use silentwood::internals::Kernel;
 use silentwood::{Comparison, Model};
 
-use crate::forests::Recipe;
+use crate::forests::{Recipe, sharded};
 use crate::{assert_margins, encrypted, encrypted_with, options, through_the_twin};
 
 type Scorer = fn(&Model, &[Vec<f64>]) -> Vec<Vec<f64>>;
@@ -80,9 +80,9 @@ fn features_span_several_ciphertexts() {
 
 #[test]
 fn leaves_span_several_ciphertexts_and_shards() {
-    let recipe = Recipe { features: 20, trees: 700, splits: 60, values: 2000, ..Recipe::SMALL };
-    let model = check(recipe, Comparison::Blind, 1, encrypted);
-    assert!(model.manifest().layout().shards > 1 && model.manifest().caps().leaves() > 3 * 8192);
+    let (mut forest, model) = sharded();
+    let rows = forest.rows(1);
+    assert_margins(&encrypted(&model, &rows), &forest.walk(&rows));
 }
 
 #[test]

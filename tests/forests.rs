@@ -79,6 +79,25 @@ impl Recipe {
     }
 }
 
+/// A large forest in shards of two ciphertexts, which the planner would choose only for a far
+/// larger one.
+pub fn sharded() -> (RandomForest, Model) {
+    let forest =
+        Recipe { features: 20, trees: 700, splits: 60, values: 2000, ..Recipe::SMALL }.grow();
+    let mut options = Options::default();
+    let planned = forest.model(&options).manifest().caps().clone();
+    let mut caps = serde_json::to_value(&planned).unwrap();
+    caps["shards"] = planned.leaves().div_ceil(16384).into();
+    caps["leaves_per_shard"] = 16384.into();
+    for width in ["compare_width", "path_width"] {
+        caps[width] = (2 * caps[width].as_u64().unwrap()).into();
+    }
+    options.minimum_caps = (&serde_json::from_value(caps).unwrap()).into();
+    let model = forest.model(&options);
+    assert!(model.manifest().layout().shards > 1);
+    (forest, model)
+}
+
 impl RandomForest {
     /// Rows whose cells lie on a threshold, one float beside it, or are missing.
     pub fn rows(&mut self, count: usize) -> Vec<Vec<f64>> {

@@ -6,15 +6,14 @@ use rand::rngs::StdRng;
 use silentwood::Comparison;
 use silentwood_core::round::twin::Twin;
 
-use crate::forests::Recipe;
+use crate::forests::{Recipe, sharded};
 use crate::options;
 
 #[test]
 fn each_coin_is_fair_and_each_block_has_its_zeros_in_every_shard() {
-    let sharded = Recipe { features: 20, trees: 700, splits: 60, values: 2000, ..Recipe::SMALL };
-    for (recipe, queries) in [(Recipe::SMALL, 2000), (sharded, 50)] {
-        let mut forest = recipe.grow();
-        let model = forest.model(&options(Comparison::Blind));
+    let small = Recipe::SMALL.grow();
+    let model = small.model(&options(Comparison::Blind));
+    for ((mut forest, model), queries) in [((small, model), 2000), (sharded(), 50)] {
         let (layout, keys) = (model.manifest().layout(), model.schema().keys(&forest.rows(1)[0]));
         let (twin, mut rng) = (Twin::new(model.plan()), StdRng::seed_from_u64(1));
         let (compare, groups) = (layout.compare, layout.paths.groups);
