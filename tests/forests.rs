@@ -3,7 +3,7 @@
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use silentwood::{Model, Options, Output, Precision, Schema};
+use silentwood::{Caps, Model, Options, Output, Precision, Schema};
 use silentwood_core::forest::{Forest, Node, Split, Tree};
 use silentwood_core::key::{self, KeySet};
 
@@ -92,7 +92,7 @@ pub fn sharded() -> (RandomForest, Model) {
     for width in ["compare_width", "path_width"] {
         caps[width] = (2 * caps[width].as_u64().unwrap()).into();
     }
-    options.minimum_caps = (&serde_json::from_value(caps).unwrap()).into();
+    options.minimum_caps = (&serde_json::from_value::<Caps>(caps).unwrap()).into();
     let model = forest.model(&options);
     assert!(model.manifest().layout().shards > 1);
     (forest, model)
