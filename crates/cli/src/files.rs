@@ -13,6 +13,11 @@ use crate::Usage;
 pub fn keep_apart(outputs: &[Option<&Path>], inputs: &[Option<&Path>]) -> Result<()> {
     for (index, output) in outputs.iter().enumerate() {
         let Some(output) = output else { continue };
+        if *output == Path::new("-") {
+            let text =
+                "- is not a file to write; name one (results go to standard output without -o)";
+            return Err(Usage(text.into()).into());
+        }
         if inputs.iter().chain(&outputs[..index]).flatten().any(|other| are_same(output, other)) {
             let output = output.display();
             let text = format!("writing {output} would destroy a file in use; choose another name");

@@ -136,9 +136,11 @@ impl Args {
                 None => {}
             }
         }
+        rejects.inspect(Rejects::report);
         ensure!(
             unreadable == 0,
-            "{unreadable} of {} cannot be read; correct them, or score the rest with --rejects",
+            "{unreadable} of {} cannot be read; correct them, or score the rest with --rejects and \
+             without --dry-run",
             counted::<u64>(total, "row")
         );
         console::say(format_args!("{} can be scored", counted(total, "row")));
@@ -201,9 +203,7 @@ impl Args {
         let seconds = start.elapsed().as_secs_f64();
         drop(progress);
         finished.expect_end()?;
-        if let Some(rejects) = rejects {
-            rejects.report();
-        }
+        rejects.inspect(Rejects::report);
         stats.map_or(Ok(()), |file| self.write_stats(file, scorer, scored, setup_seconds, seconds))
     }
 

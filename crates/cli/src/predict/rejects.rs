@@ -39,7 +39,7 @@ impl Rejects {
     pub fn report(&self) {
         if self.count > 0 {
             let (rows, path) = (console::counted(self.count, "row"), self.path.display());
-            console::warn(format_args!("{rows} could not be read and scored; see {path}"));
+            console::warn(format_args!("{rows} could not be read; see {path}"));
         }
     }
 

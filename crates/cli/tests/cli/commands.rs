@@ -56,6 +56,7 @@ fn wrong_usage_exits_with_2() {
         ("predict rows.csv --model model.json --name a", "cannot be used with"),
         ("predict rows.csv --model model.json --batch 0", "--batch"),
         ("predict rows.csv --model model.json --resume", "--output"),
+        ("predict rows.csv --model model.json -o -", "standard output"),
         ("inspect model.json --threads 0", "--threads"),
         ("inspect model.json --quantize 16", "--validation"),
         ("inspect model.json --quantize 12 --validation valid.csv", "32, 16, 8"),

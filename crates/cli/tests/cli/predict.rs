@@ -103,6 +103,8 @@ fn a_dry_run_checks_every_row_and_writes_no_result() {
     assert_has(&run.err, "line 4,");
     assert_has(&run.err, "line 7,");
     assert!(run.out.is_empty() && !folder.path("out.csv").exists());
+    folder.exits(1, &format!("{PREDICT} --dry-run --rejects bad.csv"), "see bad.csv");
+    assert_eq!(folder.read("bad.csv").lines().count(), 3);
     folder.first_rows(2).exits(0, &format!("{PREDICT} --dry-run"), "2 rows can be scored");
 }
 
