@@ -2,7 +2,9 @@
 
 #![no_main]
 
-// The program's library would bring SEAL and the network with it.
+// The program's library would bring SEAL and the network with it, so this crate compiles the
+// reader itself and stands in for the two types that it takes from `silentwood`.
+extern crate self as silentwood;
 #[path = "../../crates/cli/src/rows/mod.rs"]
 #[allow(dead_code, reason = "the program uses the rest")]
 mod rows;
@@ -11,6 +13,7 @@ use std::io::Cursor;
 
 use libfuzzer_sys::fuzz_target;
 use rows::{Column, Dialect, Mark, Matching, Request, Rows};
+use silentwood_core::schema::{Schema, Unseen};
 
 fuzz_target!(|file: &[u8]| {
     // The length picks the options, so that a plain CSV file is a valid seed.
