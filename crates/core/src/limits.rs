@@ -13,8 +13,8 @@ pub const FILE_VALUES: usize = 10_000_000;
 pub const STRING_BYTES: usize = 8 << 20;
 /// The operators and constants in an ONNX graph.
 pub const OPERATORS: usize = 200_000;
-/// The input columns.
-pub const FEATURES: usize = 65_536;
+/// The input columns. The time to plan grows with their square.
+pub const FEATURES: usize = 16_384;
 /// The trees.
 pub const TREES: usize = 100_000;
 /// The leaves of all trees.

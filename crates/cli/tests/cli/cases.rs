@@ -10,6 +10,7 @@ use std::{env, fs, panic};
 use serde_json::Value;
 
 use crate::program::{Folder, assert_has, assert_results, fixtures, table};
+use crate::service::replica::Replica;
 
 /// The owner's options, and the rows and results that go with them where a case has the files.
 const RUNS: [(&str, &[(&str, &str)]); 3] = [
@@ -78,7 +79,8 @@ fn check(case: &Path) -> String {
             folder.path(rows).exists() && folder.path(expected).exists()
         };
         for (rows, expected) in files.iter().filter(exist) {
-            let server = server.get_or_insert_with(|| folder.serve(&format!("{model} {options}")));
+            let server = server
+                .get_or_insert_with(|| Replica::start(&folder, &format!("{model} {options}")));
             let (rows, expected) = (folder.read(rows), folder.read(expected));
             let chosen = choose(&table(&rows));
             folder.write("chosen.csv", pick(&rows, &chosen));

@@ -1,9 +1,8 @@
 //! Runs the binary in a scratch folder.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
@@ -15,19 +14,6 @@ pub struct Run {
     pub status: Option<i32>,
     pub out: String,
     pub err: String,
-}
-
-/// A running `serve`, which is stopped when dropped.
-pub struct Server {
-    child: Child,
-    pub address: String,
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
 }
 
 pub fn fixtures() -> PathBuf {
@@ -76,18 +62,6 @@ impl Folder {
         let [out, err] =
             [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         Run { status: output.status.code(), out, err }
-    }
-
-    /// Serves on a free port of the loopback interface.
-    pub fn serve(&self, arguments: &str) -> Server {
-        let mut command =
-            self.command(&format!("serve {arguments} --listen 127.0.0.1:0 --log error"));
-        let child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let mut server = Server { child, address: String::new() };
-        let mut line = String::new();
-        BufReader::new(server.child.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        server.address = line.strip_prefix("listening on ").expect("it serves").trim().to_owned();
-        server
     }
 
     #[track_caller]

@@ -82,7 +82,7 @@ fn wrong_numbers_are_refused_with_their_cause() {
         (LIGHTGBM, "num_leaves=", "7", "leaf_value"),
         (LIGHTGBM, "num_leaves=", "4000000000", "400000 leaves"),
         (LIGHTGBM, "leaf_value=", "inf", "not finite"),
-        (LIGHTGBM, "max_feature_idx=", "4000000000", "65536 features"),
+        (LIGHTGBM, "max_feature_idx=", "4000000000", "16384 features"),
         (LIGHTGBM, "num_tree_per_iteration=", "0", "no outputs"),
         (LIGHTGBM, "sigmoid:", "-1", "scale"),
         (CATBOOST, "\"float_feature_index\":", "4", "unknown feature"),

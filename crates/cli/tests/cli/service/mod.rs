@@ -3,5 +3,5 @@
 mod balancer;
 mod clients;
 mod operation;
-mod replica;
+pub mod replica;
 mod tls;
