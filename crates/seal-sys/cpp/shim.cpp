@@ -78,10 +78,17 @@ void import_digits(const seal::SEALContext& context, In residues, size_t index, 
   }
 }
 
-void export_digits(const std::vector<seal::PublicKey>& digits, Out residues) {
+// A key is published with another mask, and the two forms together give the secret away. SEAL's
+// global pool would keep this one.
+void export_and_wipe(seal::PublicKey& key, Out residues) {
+  export_ciphertext(key.data(), residues);
+  seal::util::seal_memzero(key.data().data(), residues.size() * sizeof(uint64_t));
+}
+
+void export_digits(std::vector<seal::PublicKey>& digits, Out residues) {
   const size_t digit_size = residues.size() / digits.size();
   for (size_t i = 0; i < digits.size(); i++) {
-    export_ciphertext(digits[i].data(), Out(residues.data() + i * digit_size, digit_size));
+    export_and_wipe(digits[i], Out(residues.data() + i * digit_size, digit_size));
   }
 }
 
@@ -156,19 +163,19 @@ void Context::secret_key(Out secret) const {
 void Context::public_key(In secret, Out key) const {
   seal::PublicKey made;
   seal::KeyGenerator(context_, import_secret(context_, secret)).create_public_key(made);
-  export_ciphertext(made.data(), key);
+  export_and_wipe(made, key);
 }
 
 void Context::galois_key(In secret, uint32_t element, Out key) const {
   seal::GaloisKeys made;
   seal::KeyGenerator(context_, import_secret(context_, secret)).create_galois_keys(std::vector<uint32_t>{element}, made);
-  export_digits(made.key(element), key);
+  export_digits(made.data(seal::GaloisKeys::get_index(element)), key);
 }
 
 void Context::relin_key(In secret, Out key) const {
   seal::RelinKeys made;
   seal::KeyGenerator(context_, import_secret(context_, secret)).create_relin_keys(made);
-  export_digits(made.key(2), key);
+  export_digits(made.data(seal::RelinKeys::get_index(2)), key);
 }
 
 void Context::multiply_by_secret(In secret, Out polynomial) const {
