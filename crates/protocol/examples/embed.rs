@@ -25,9 +25,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 #[test]
-fn the_manual_shows_this_and_it_runs() {
+fn the_readme_shows_this_and_it_runs() {
     std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).unwrap();
     let shown = include_str!("embed.rs").split_once("\n\n").unwrap().1.split_once("\n#[test]");
-    assert!(std::fs::read_to_string("docs/embedding.md").unwrap().contains(shown.unwrap().0));
+    assert!(std::fs::read_to_string("README.md").unwrap().contains(shown.unwrap().0));
     main().unwrap();
 }
