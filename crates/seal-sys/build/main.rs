@@ -12,6 +12,11 @@ fn main() -> ExitCode {
     println!("cargo::rerun-if-env-changed=SEAL_DIR");
     println!("cargo::rerun-if-changed=cpp");
     println!("cargo::rerun-if-changed=src/ffi.rs");
+    println!("cargo::rerun-if-env-changed=DOCS_RS");
+    // Documentation links nothing, and docs.rs has no network to fetch SEAL with.
+    if std::env::var_os("DOCS_RS").is_some() {
+        return ExitCode::SUCCESS;
+    }
     if let Err(error) = build() {
         eprintln!("{error}");
         return ExitCode::FAILURE;
