@@ -7,6 +7,8 @@ use anyhow::Result;
 use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
 
+const MEAN: &str = "mean";
+
 /// A measurement, or the reason why there is none.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
@@ -103,7 +105,7 @@ impl Table {
 
     /// Adds a row of arithmetic means.
     pub fn with_mean(mut self) -> Self {
-        self.rows.push(("mean".to_owned(), self.means()));
+        self.rows.push((MEAN.to_owned(), self.means()));
         self
     }
 
@@ -193,7 +195,8 @@ impl Table {
             .y_label_formatter(&|&number| format!("{}", number as f32))
             .draw()?;
         for (column, name) in self.columns.iter().enumerate() {
-            let colour = Palette99::pick(column);
+            let colour =
+                if name == MEAN { BLACK.to_rgba() } else { Palette99::pick(column).to_rgba() };
             let points = self.points(column).map(|(row, y)| (SegmentValue::CenterOf(row), y));
             chart.draw_series(LineSeries::new(points, colour.filled()).point_size(4))?;
             let y = 20 + 22 * column as i32;
