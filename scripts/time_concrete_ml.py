@@ -4,6 +4,7 @@ import argparse
 import csv
 import multiprocessing
 import os
+import statistics
 import sys
 import time
 from multiprocessing.connection import Connection
@@ -79,15 +80,16 @@ def measure(split: paper_sets.Split, bits: int, rows: int, report: Connection) -
     model.compile(train).keygen()
     report.send({"setup_seconds": f"{time.perf_counter() - start:.2f}"})
 
-    seconds = 0.0
-    for done, row in enumerate(test[:rows, np.newaxis], start=1):
+    seconds = []
+    for row in test[:rows, np.newaxis]:
         start = time.perf_counter()
         encrypted = model.predict_proba(row, fhe="execute")
-        seconds += time.perf_counter() - start
+        seconds.append(time.perf_counter() - start)
         if not np.allclose(encrypted, model.predict_proba(row)):
             report.send({"status": "differs from its own clear-text result"})
             return
-        report.send({"rows": done, "seconds_per_row": f"{seconds / done:.2f}"})
+        median = statistics.median_low(seconds)
+        report.send({"rows": len(seconds), "seconds_per_row": f"{median:.2f}"})
     report.send({"status": "ok"})
 
 
