@@ -21,8 +21,11 @@ static OWNER: LazyLock<(Service, Vec<u8>)> = LazyLock::new(|| {
     (service, model.manifest().to_bytes())
 });
 
+/// Whether it carries data, and its payload.
+type Frame = (bool, Vec<u8>);
+
 // Frames get valid headers, which no mutation would find, and raw bytes follow them.
-fuzz_target!(|input: (u8, Vec<(bool, Vec<u8>)>, &[u8])| {
+fuzz_target!(|input: (u8, Vec<Frame>, &[u8])| {
     let (role, mut frames, raw) = input;
     let (service, manifest) = &*OWNER;
     if role % 4 == 3 {
