@@ -13,8 +13,6 @@ use crate::wire::{Frame, Kind};
 
 /// Keys that only save time are added while all keys stay below this size.
 const KEY_BYTES: usize = 5_900_000;
-/// A manifest must not make a client run out of memory.
-const MOST_KEY_BYTES: usize = 512 << 20;
 
 /// The public side of the protocol for one manifest.
 pub struct Agreement {
@@ -27,11 +25,7 @@ impl Agreement {
     pub fn new(manifest: &Manifest, kernel: Kernel) -> Result<Self, Error> {
         let Parameters { degree, primes, prime_bits, .. } = *manifest.parameters();
         let ring = Arc::new(Ring::new(kernel, degree, primes, prime_bits)?);
-        let keys = key_set(manifest, &ring);
-        match keys.lengths(&ring).iter().sum() {
-            bytes if bytes > MOST_KEY_BYTES => Err(Error::KeysTooLarge { bytes }),
-            _ => Ok(Self { manifest: manifest.clone(), keys, ring }),
-        }
+        Ok(Self { manifest: manifest.clone(), keys: key_set(manifest, &ring), ring })
     }
 
     pub fn layout(&self) -> &Layout {

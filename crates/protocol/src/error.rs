@@ -49,12 +49,6 @@ pub enum Error {
         /// What is impossible about it.
         fault: &'static str,
     },
-    /// The manifest asks for keys that would exhaust a client.
-    #[error("the keys would take {bytes} bytes, which is too many; the model must be made smaller")]
-    KeysTooLarge {
-        /// Their size.
-        bytes: usize,
-    },
     /// Stored keys were made for other parameters.
     #[error("the stored keys are for a model with other parameters; make new keys")]
     KeysDoNotFit,

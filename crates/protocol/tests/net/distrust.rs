@@ -94,15 +94,12 @@ async fn weak_parameters_and_exhausting_manifests_are_refused() {
     let long = offered(json!({ "shards": 2048, "limbs": 3 })).await;
     assert!(matches!(long, Err(Error::Manifest(ManifestError::TooLarge { .. }))), "{long:?}");
 
-    let largest_ring = json!({
+    let many_primes = json!({
         "degree": 32768, "limbs": 3, "prime_bits": 36, "primes": 23, "path_primes": 23,
         "leaves_per_shard": 32768, "compare_lanes": 1, "path_lanes": 1, "path_width": 64,
     });
-    let heavy = offered(largest_ring).await;
-    assert!(
-        matches!(heavy, Err(Error::Protocol(silentwood::Error::KeysTooLarge { .. }))),
-        "{heavy:?}"
-    );
+    let heavy = offered(many_primes).await;
+    assert!(matches!(heavy, Err(Error::Manifest(ManifestError::Invalid { .. }))), "{heavy:?}");
 }
 
 #[tokio::test]
