@@ -1,7 +1,9 @@
 //! SilentWood's benchmarks, the paper's protocols as baselines, and its tables.
 
+pub mod backends;
 pub mod cached;
 pub mod case;
+pub mod conformance;
 pub mod contender;
 pub mod link;
 pub mod load;

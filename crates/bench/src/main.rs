@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use silentwood_bench::{cached, load, speed, tables};
+use silentwood_bench::{backends, cached, load, speed, tables};
 
 /// Measures SilentWood and the protocols of its paper
 #[derive(Parser)]
@@ -24,6 +24,8 @@ enum Command {
     Scaling(speed::ScalingArguments),
     /// Regenerate the paper's Tables 4 to 9 and Figures 10 and 11, as CSV and SVG
     Tables(tables::Arguments),
+    /// Run the conformance suite, then time each back end and the published protocol
+    Backends(backends::Arguments),
     /// Time encryption from a pool of zeros beside SEAL's, Rache, CHEM and Smuche
     Cached(cached::Arguments),
     /// Run many clients against one service, and one client over a slow link
@@ -41,6 +43,7 @@ fn main() -> Result<()> {
         Command::Scaling(arguments) => speed::scaling(&arguments),
         Command::Errand { errand } => speed::run_errand(&errand),
         Command::Tables(arguments) => tables::run(&arguments),
+        Command::Backends(arguments) => backends::run(&arguments),
         Command::Cached(arguments) => cached::run(&arguments),
         Command::Load(arguments) => load::run(&arguments),
     }

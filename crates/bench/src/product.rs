@@ -1,7 +1,9 @@
 //! The product, through its public state machines, one row at a time and with empty pools.
 
 use anyhow::{Result, ensure};
-use silentwood::{Client, ClientStep, Comparison, Model, Options, Server, ServerStep, Session};
+use silentwood::{
+    BackendKind, Client, ClientStep, Comparison, Model, Options, Server, ServerStep, Session,
+};
 use silentwood_core::forest::Forest;
 
 use crate::contender::{Contender, Sample};
@@ -16,12 +18,12 @@ pub struct Product {
 
 impl Product {
     /// Serves a forest that already has its lossy options applied.
-    pub fn new(forest: &Forest, comparison: Comparison) -> Result<Self> {
+    pub fn new(forest: &Forest, comparison: Comparison, backend: BackendKind) -> Result<Self> {
         let mut options = Options::default();
         options.comparison = Some(comparison);
         let model = Model::from_forest(forest.clone(), &options)?;
         let client = Client::new(model.manifest())?;
-        let session = Server::new(&model)?.session(client.evaluation_keys())?;
+        let session = Server::with_backend(&model, backend)?.session(client.evaluation_keys())?;
         Ok(Self { forest: forest.clone(), client, session })
     }
 

@@ -8,6 +8,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use silentwood::BackendKind;
 
 pub use self::measure::run_errand;
 use self::measure::{Measurement, Subject};
@@ -15,9 +16,9 @@ pub use self::synthetic::Synthetic;
 use crate::case::Case;
 use crate::table::{Cell, Table};
 
-/// Of the `corpus` command.
+/// Some cases of a folder, and how many of their rows.
 #[derive(clap::Args)]
-pub struct CorpusArguments {
+pub struct Selection {
     /// A folder of cases, each a folder with case.json, a model and rows.csv
     folder: PathBuf,
     /// Leave out the cases whose names contain this
@@ -28,7 +29,17 @@ pub struct CorpusArguments {
     only: Vec<String>,
     /// The rows that are timed one at a time
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
-    rows: u16,
+    pub rows: u16,
+}
+
+/// Of the `corpus` command.
+#[derive(clap::Args)]
+pub struct CorpusArguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// What the server computes on: cpu or cuda
+    #[arg(long, default_value_t)]
+    backend: BackendKind,
     /// Leave out the scalar path, full pools and the long file
     #[arg(long)]
     quick: bool,
@@ -70,30 +81,37 @@ const BREAKDOWN: &[Column] = &[
     }),
 ];
 
-/// Prints the cost of every case in a folder.
-pub fn corpus(arguments: &CorpusArguments) -> Result<()> {
-    let CorpusArguments { folder, skip, only, rows, quick } = arguments;
-    let mut cases = Case::all(folder)?;
-    cases.retain(|case| !skip.iter().any(|part| case.name.contains(part)));
-    cases.retain(|case| only.is_empty() || only.contains(&case.name));
-    cases.retain(|case| case.rows().is_ok());
-    ensure!(
-        !cases.is_empty(),
-        "no case with rows is left in {}; name a folder of cases",
-        folder.display()
-    );
+impl Selection {
+    /// The selected cases that have rows.
+    pub fn cases(&self) -> Result<Vec<Case>> {
+        let Self { folder, skip, only, .. } = self;
+        let mut cases = Case::all(folder)?;
+        cases.retain(|case| !skip.iter().any(|part| case.name.contains(part)));
+        cases.retain(|case| only.is_empty() || only.contains(&case.name));
+        cases.retain(|case| case.rows().is_ok());
+        ensure!(
+            !cases.is_empty(),
+            "no case with rows is left in {}; name a folder of cases",
+            folder.display()
+        );
+        Ok(cases)
+    }
+}
 
+/// Prints the cost of every case in a folder.
+pub fn corpus(CorpusArguments { selection, backend, quick }: &CorpusArguments) -> Result<()> {
     let mut measured = Vec::new();
-    for Case { name, .. } in cases {
-        let subject = Subject::Case(folder.clone(), name.clone());
+    for Case { name, .. } in selection.cases()? {
+        let subject = Subject::Case(selection.folder.clone(), name.clone(), *backend);
         eprintln!("measuring {name}");
-        measured.push((name, subject.measure((*rows).into(), !quick)?));
+        measured.push((name, subject.measure(selection.rows.into(), !quick)?));
     }
     println!("{}", table("cost", "a row alone, both roles", COST, &measured).with_mean());
-    println!(
-        "{}",
-        table("floor", "counted work, and predictions", BREAKDOWN, &measured).with_mean()
-    );
+    // Work is counted, and predicted, for the processor only.
+    if *backend == BackendKind::Cpu {
+        let floor = table("floor", "counted work, and predictions", BREAKDOWN, &measured);
+        println!("{}", floor.with_mean());
+    }
     Ok(())
 }
 

@@ -12,7 +12,9 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ValueEnum, value_parser};
 use serde::{Deserialize, Serialize};
+use silentwood::BackendKind;
 
+pub(crate) use self::runner::{INTENSITY, lossy_forest};
 use crate::contender::Caps;
 use crate::published::Variant;
 
@@ -48,9 +50,9 @@ pub struct Arguments {
     /// The output of scripts/time_concrete_ml.py, to add to Table 4
     #[arg(long, value_name = "FILE")]
     concrete_ml: Option<PathBuf>,
-    /// What computes on ciphertexts
-    #[arg(long, default_value = "cpu")]
-    backend: Backend,
+    /// What the product's server computes on: cpu or cuda. The paper's protocols stay on the cpu
+    #[arg(long, default_value_t)]
+    backend: BackendKind,
     /// The most rows to time in a run; the median counts. Slow runs stop after one
     #[arg(long, default_value = "5")]
     rows: NonZeroUsize,
@@ -84,12 +86,6 @@ enum Exhibit {
     Figure10,
     /// Time by round-trip time
     Figure11,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
-enum Backend {
-    /// Microsoft SEAL and the product's kernels
-    Cpu,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]

@@ -26,7 +26,7 @@ async fn demo() -> Result<()> {
     )?;
 
     let model = Model::load(MODEL, &Options::default())?;
-    let service = scoring::private_service(&model)?;
+    let service = scoring::private_service(silentwood::Server::new(&model)?)?;
     let listener = Listener::bind("127.0.0.1:0", Transport::Loopback).await?;
     let address = listener.address().to_string();
     tokio::spawn(async move { service.listen(listener).await });

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use silentwood::net::{Catalog, Grant, Limits, ModelId, Remote, Scorer, Service};
-use silentwood::{Model, Prediction, Server};
+use silentwood::{Prediction, Server};
 use tokio::runtime::{Builder, Runtime};
 
 /// How far reading may run ahead of the results. It exceeds the rows in flight.
@@ -24,10 +24,9 @@ pub fn runtime() -> Result<&'static Runtime> {
 }
 
 /// A service of one model, for a client in this process.
-pub fn private_service(model: &Model) -> Result<Service> {
-    let catalog = Catalog::new()
-        .model(ModelId::new("local", "1")?, Server::new(model)?)?
-        .admit(Grant::anyone())?;
+pub fn private_service(server: Server) -> Result<Service> {
+    let catalog =
+        Catalog::new().model(ModelId::new("local", "1")?, server)?.admit(Grant::anyone())?;
     let mut limits = Limits::default();
     limits.key_memory = usize::MAX / 2;
     limits.handshake_timeout = PATIENCE;
@@ -36,9 +35,9 @@ pub fn private_service(model: &Model) -> Result<Service> {
     Ok(Service::new(catalog, limits))
 }
 
-/// Serves `model` in this process, with the same messages as over a network.
-pub fn in_process(model: &Model) -> Result<Remote> {
-    let service = private_service(model)?;
+/// Serves a model in this process, with the same messages as over a network.
+pub fn in_process(server: Server) -> Result<Remote> {
+    let service = private_service(server)?;
     let dial = move || {
         let service = service.clone();
         async move {

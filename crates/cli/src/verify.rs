@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use silentwood::{Prediction, Schema};
+use silentwood::{BackendKind, Prediction, Schema, Server};
 use silentwood_cli::results::{agree, numbers};
 use silentwood_cli::rows::{Column, Dialect, Matching, Request, Rows};
 
@@ -28,6 +28,9 @@ pub struct Args {
     /// The library's results for these rows, in any of the columns that `predict` writes
     #[arg(long, value_name = "FILE.csv")]
     expected: Option<PathBuf>,
+    /// What the server computes on: cpu, or cuda in a build with that feature
+    #[arg(long, default_value_t)]
+    backend: BackendKind,
     #[command(flatten)]
     dialect: Dialect,
     #[command(flatten)]
@@ -53,7 +56,8 @@ pub fn run(args: Args) -> Result<()> {
         _ => format!("{value:?}"),
     };
 
-    let scorer = scoring::runtime()?.block_on(scoring::in_process(&model)?.connect())?;
+    let server = Server::with_backend(&model, args.backend)?;
+    let scorer = scoring::runtime()?.block_on(scoring::in_process(server)?.connect())?;
     let rows = rows.map(|row| {
         let row = row?.map_err(|bad| bad.error)?;
         Ok(((row.line, row.cells.clone()), Some(row.cells)))

@@ -8,6 +8,8 @@
 //! outputs) and one of a partial sum by `g * babies` (a giant step), so `d` diagonals cost about
 //! `2 * sqrt(d)` rotations.
 
+use rand::{Rng, RngExt};
+
 /// The prime that slots are reduced by.
 pub const MODULUS: u32 = 65537;
 
@@ -197,6 +199,21 @@ impl LinearMap {
     pub fn new(shape: Shape) -> Self {
         let constants = vec![0; shape.outputs * shape.lanes.degree];
         Self { shape, diagonals: vec![Vec::new(); shape.diagonals()], constants }
+    }
+
+    /// A map for tests: each position has a random constant, and one random input within reach.
+    pub fn random(shape: Shape, rng: &mut impl Rng) -> Self {
+        let (mut map, lanes) = (Self::new(shape), shape.lanes);
+        for output in 0..shape.outputs * lanes.positions() {
+            let sources: Vec<_> = shape.sources_of(output / lanes.positions()).collect();
+            let Source { input, swapped } = sources[rng.random_range(0..shape.sources)];
+            let strip = 2 * input + ((output / lanes.strip() % 2) ^ usize::from(swapped));
+            let ahead = output + shape.stride * rng.random_range(0..shape.width);
+            let weight = rng.random_range(0..MODULUS);
+            map.add(output, strip * lanes.strip() + ahead % lanes.strip(), weight);
+            map.set_constant(output, rng.random_range(0..MODULUS));
+        }
+        map
     }
 
     /// The public side of the map.

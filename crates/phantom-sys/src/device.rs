@@ -68,7 +68,9 @@ impl Device {
         let mut keep = u64::MAX;
         let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
         // SAFETY: the pool is the device's, and this attribute is a `u64`.
-        unsafe { result::mem_pool::set_attribute(device.pool()?, threshold, (&raw mut keep).cast())? };
+        unsafe {
+            result::mem_pool::set_attribute(device.pool()?, threshold, (&raw mut keep).cast())?
+        };
         Ok(device)
     }
 

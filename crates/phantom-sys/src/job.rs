@@ -66,7 +66,12 @@ impl<'a> Job<'a> {
     }
 
     /// Copies one ciphertext back. An error in any work before it shows here.
-    pub fn read(&self, from: &Ciphertexts<'a>, number: usize, polys: [&mut [u64]; 2]) -> Result<()> {
+    pub fn read(
+        &self,
+        from: &Ciphertexts<'a>,
+        number: usize,
+        polys: [&mut [u64]; 2],
+    ) -> Result<()> {
         for (half, poly) in polys.into_iter().enumerate() {
             let source = from.residues.0.slice(self.poly(2 * number + half, poly));
             self.ring.device.stream.memcpy_dtoh(&source, poly)?;

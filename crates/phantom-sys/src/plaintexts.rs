@@ -61,9 +61,9 @@ impl<'a> Job<'a> {
             assert!(plaintext < plaintexts.count() && ciphertext < ciphertexts.count);
             (plaintext as u64) << 32 | ciphertext as u64
         };
-        let padded = sums
-            .iter()
-            .flat_map(|terms| terms.iter().map(pack).chain([NO_TERM].repeat(per_sum)).take(per_sum));
+        let padded = sums.iter().flat_map(|terms| {
+            terms.iter().map(pack).chain([NO_TERM].repeat(per_sum)).take(per_sum)
+        });
         let terms = self.ring.device.upload(&padded.collect::<Vec<_>>())?;
         let out = self.zeros(sums.len())?;
         let inputs = ciphertexts.residues.address_of(self.words(0..ciphertexts.count));
@@ -90,7 +90,8 @@ impl<'a> Job<'a> {
     /// message times the ciphertext modulus, that is BFV's scaling.
     pub fn add_scaled(&self, sums: &mut Ciphertexts<'a>, plaintexts: &'a Plaintexts) -> Result<()> {
         self.each_batch(plaintexts, |batch, encoded| {
-            let (limbs, out) = (batch.len() * self.primes, sums.residues.address_of(self.words(batch)));
+            let (limbs, out) =
+                (batch.len() * self.primes, sums.residues.address_of(self.words(batch)));
             let arguments = [out, encoded.address(), self.data.moduli.address(), self.primes];
             // SAFETY: there is a ciphertext for each plaintext of the batch.
             unsafe { self.launch(&self.ring.device.kernels.add_scaled, limbs, &arguments) }

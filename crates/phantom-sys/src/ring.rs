@@ -38,7 +38,9 @@ impl Ring {
     /// A ring whose primes are below 2^48, and whose plaintext modulus is a prime below 2^24.
     pub fn new(device: Device, degree: usize, primes: &[u64], plain_modulus: u64) -> Self {
         assert!([8192, 16384, 32768].contains(&degree), "an unsupported degree");
-        assert!(primes.len() > 1 && primes.iter().all(|&q| q >> 48 == 0) && plain_modulus >> 24 == 0);
+        assert!(
+            primes.len() > 1 && primes.iter().all(|&q| q >> 48 == 0) && plain_modulus >> 24 == 0
+        );
         let (bases, multiplier) = Default::default();
         Self { device, degree, primes: primes.to_vec(), plain_modulus, bases, multiplier }
     }

@@ -63,6 +63,21 @@ pub enum Error {
         /// The names that can be used.
         available: String,
     },
+    /// The back end that was asked for cannot serve the model on this machine.
+    #[error("the cuda back end cannot start: {reason}, or choose the cpu back end")]
+    BackendUnavailable {
+        /// What is missing, and how to provide it.
+        reason: String,
+    },
+    /// A back end failed the test that it must pass before it serves.
+    #[error(
+        "the {backend} back end and the cpu one differ on a known query; check it with \
+         `silentwood-bench backends`, and meanwhile choose the cpu back end"
+    )]
+    BackendsDiffer {
+        /// The one that was asked for.
+        backend: crate::BackendKind,
+    },
     /// The library that does the arithmetic failed, most likely for lack of memory.
     #[error(
         "the encryption back end failed ({reason}); check that the machine has memory to spare"

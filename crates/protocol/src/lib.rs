@@ -57,6 +57,7 @@ pub use silentwood_core::plan::{
 pub use silentwood_core::report::{Change, Metric, Report, Size};
 pub use silentwood_core::schema::{Categories, Feature, Precision, Schema, Unseen};
 
+pub use self::backend::BackendKind;
 pub use self::client::{Client, ClientQuery, ClientStep};
 pub use self::error::Error;
 pub use self::estimate::{Estimate, estimate};

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use silentwood::internals::converse;
-use silentwood::{Client, Estimate, Model, Options, Server, ServerStep, Session};
+use silentwood::{BackendKind, Client, Estimate, Model, Options, Server, ServerStep, Session};
 
 use super::Synthetic;
 use super::floor::Floor;
@@ -23,7 +23,7 @@ const SCALAR: &[(&str, &str)] =
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Subject {
-    Case(PathBuf, String),
+    Case(PathBuf, String, BackendKind),
     Synthetic(Synthetic),
 }
 
@@ -97,12 +97,17 @@ impl Subject {
 
     fn load(&self) -> Result<(Model, Vec<Vec<f64>>)> {
         match self {
-            Self::Case(parent, name) => {
+            Self::Case(parent, name, _) => {
                 let case = Case::open(parent, name)?;
                 Ok((Model::load(&case.model()?, &Options::default())?, case.rows()?))
             }
             Self::Synthetic(synthetic) => Ok((synthetic.model()?, synthetic.rows(8))),
         }
+    }
+
+    fn server(&self, model: &Model) -> Result<Server> {
+        let backend = if let Self::Case(.., backend) = self { *backend } else { BackendKind::Cpu };
+        Ok(Server::with_backend(model, backend)?)
     }
 
     fn send<T: DeserializeOwned>(&self, errand: Errand, environment: &[(&str, &str)]) -> Result<T> {
@@ -118,7 +123,7 @@ impl Subject {
 
     fn serve(&self, recording: &Path) -> Result<Serving> {
         let start = Instant::now();
-        let server = Server::new(&self.load()?.0)?;
+        let server = self.server(&self.load()?.0)?;
         let start_seconds = start.elapsed().as_secs_f64();
         let read = |number: usize| fs::read(recording.join(number.to_string()));
         let session = server.session(&read(0)?)?;
@@ -152,7 +157,7 @@ pub fn run_errand(errand: &str) -> Result<()> {
 impl Roles {
     fn new(subject: &Subject) -> Result<Self> {
         let (model, rows) = subject.load()?;
-        let (client, server) = (Client::new(model.manifest())?, Server::new(&model)?);
+        let (client, server) = (Client::new(model.manifest())?, subject.server(&model)?);
         Ok(Self { session: server.session(client.evaluation_keys())?, model, rows, client, server })
     }
 

@@ -25,6 +25,11 @@ pub struct Synthetic {
 impl Synthetic {
     /// The same model every time.
     pub fn model(self) -> Result<Model> {
+        self.model_with(&Options::default())
+    }
+
+    /// The same forest every time, with these options.
+    pub fn model_with(self, options: &Options) -> Result<Model> {
         let mut rng = StdRng::seed_from_u64(1);
         let mut node = |n: usize| match n + 1 < TREE_LEAVES {
             true => Node::Split(Split {
@@ -38,7 +43,7 @@ impl Synthetic {
         let tree = |_| Tree { nodes: (0..2 * TREE_LEAVES - 1).map(&mut node).collect() };
         let trees = (0..self.leaves.div_ceil(TREE_LEAVES)).map(tree).collect();
         let schema = Schema::numeric(self.features, Output::identity(1));
-        Ok(Model::from_forest(Forest { schema, base: vec![0.0], trees }, &Options::default())?)
+        Ok(Model::from_forest(Forest { schema, base: vec![0.0], trees }, options)?)
     }
 
     /// Rows that reach all over the trees.

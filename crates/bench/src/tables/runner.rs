@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use silentwood::BackendKind;
 use silentwood::internals::Kernel;
 use silentwood_core::forest::Forest;
 use silentwood_core::import::{ImportOptions, import};
@@ -15,7 +16,7 @@ use silentwood_core::lossy;
 use silentwood_core::options::Options;
 use silentwood_core::plan::Comparison;
 
-use super::{Arguments, Backend, Protocol};
+use super::{Arguments, Protocol};
 use crate::case::Case;
 use crate::contender::{Caps, Contender, OverCap, Sample};
 use crate::link::Network;
@@ -23,7 +24,7 @@ use crate::product::Product;
 use crate::published::Published;
 
 /// The paper's default intensity of node clustering.
-const INTENSITY: f64 = 0.2;
+pub const INTENSITY: f64 = 0.2;
 /// Once its rows have taken this long, a run starts no more: they would say nothing new.
 const ENOUGH: Duration = Duration::from_secs(2);
 
@@ -34,7 +35,7 @@ struct Run {
     protocol: Protocol,
     bits: Option<u32>,
     network: Option<Network>,
-    backend: Backend,
+    backend: BackendKind,
     kernel: String,
     threads: usize,
     rows: usize,
@@ -97,7 +98,7 @@ impl<'a> Runner<'a> {
             protocol,
             bits: (protocol != Protocol::Exact).then_some(bits),
             network,
-            backend: *backend,
+            backend: protocol.variant().map_or(*backend, |_| BackendKind::Cpu),
             kernel: Kernel::chosen()?.name().to_owned(),
             threads: rayon::current_num_threads(),
             rows: rows.get(),
@@ -135,14 +136,15 @@ impl<'a> Runner<'a> {
     fn measure(&mut self, run: &Run, caps: Caps) -> Result<Sample> {
         let case = &run.case;
         let forest = self.forest(case, run.bits, run.protocol.clusters())?;
-        let contender: Box<dyn Contender> = match (run.backend, run.protocol.variant()) {
-            (Backend::Cpu, Some(variant)) => Box::new(Published::new(&forest, variant, caps)?),
-            (Backend::Cpu, None) => Box::new(Product::new(
+        let contender: Box<dyn Contender> = match run.protocol.variant() {
+            Some(variant) => Box::new(Published::new(&forest, variant, caps)?),
+            None => Box::new(Product::new(
                 &forest,
                 match run.protocol {
                     Protocol::RangeCover => Comparison::RangeCover,
                     _ => Comparison::Blind,
                 },
+                run.backend,
             )?),
         };
         let mut samples = Vec::new();

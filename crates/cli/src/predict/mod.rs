@@ -96,7 +96,8 @@ pub fn run(args: Args) -> Result<()> {
             if args.dry_run {
                 return args.check(model.schema());
             }
-            runtime.block_on(args.batched(scoring::in_process(&model)?).connect())?
+            let remote = scoring::in_process(silentwood::Server::new(&model)?)?;
+            runtime.block_on(args.batched(remote).connect())?
         }
         (None, address) => {
             let remote = args.connection.remote(address.as_deref().unwrap_or_default())?;

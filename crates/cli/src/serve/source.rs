@@ -6,8 +6,8 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
-use silentwood::Server;
 use silentwood::net::{Catalog, Grant, ModelId};
+use silentwood::{BackendKind, Server};
 use silentwood_cli::rows::Dialect;
 
 use super::config::Config;
@@ -33,6 +33,9 @@ pub struct SourceArgs {
     /// Admit only clients with the token in this file [default: the one in $SILENTWOOD_TOKEN, if set]
     #[arg(long, value_name = "FILE", env = "SILENTWOOD_TOKEN_FILE")]
     token_file: Option<PathBuf>,
+    /// What computes on ciphertexts: cpu, or cuda in a build with that feature
+    #[arg(long, env = "SILENTWOOD_BACKEND", default_value_t)]
+    backend: BackendKind,
     #[command(flatten)]
     owner: OwnerArgs,
     #[command(flatten)]
@@ -97,7 +100,7 @@ impl SourceArgs {
                     "{} has changed but is still {id}; give it a new version",
                     path.display()
                 );
-                Server::new(&model)?
+                Server::with_backend(&model, self.backend)?
             }
         };
         Ok(Entry { id, digest, server })

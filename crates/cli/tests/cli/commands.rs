@@ -29,6 +29,25 @@ fn the_demo_shows_the_librarys_results() {
 }
 
 #[test]
+fn a_gpu_that_is_not_there_is_an_error_and_the_cpu_does_not_step_in() {
+    let folder = Folder::of("demo");
+    let cause = match (cfg!(feature = "cuda"), fs::exists("/proc/driver/nvidia").unwrap()) {
+        (false, _) => "it is not in this build; build with `--features cuda`",
+        (true, false) => "no NVIDIA driver was found (libcuda.so.1); install one",
+        (true, true) => "the NVIDIA driver shows no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES",
+    };
+    for command in ["serve model.json --listen 127.0.0.1:0", "verify model.json rows.csv"] {
+        let mut command = folder.command(&format!("{command} --backend cuda"));
+        let output = command.env("CUDA_VISIBLE_DEVICES", "-1").output().unwrap();
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b""[..]));
+        let message =
+            format!("the cuda back end cannot start: {cause}, or choose the cpu back end");
+        assert_has(&String::from_utf8(output.stderr).unwrap(), &message);
+    }
+    folder.exits(2, "serve model.json --backend gpu", "expected cpu or cuda");
+}
+
+#[test]
 fn every_command_has_an_example_and_completions() {
     let folder = Folder::of("demo");
     let completions = folder.succeeds("completions bash").out;

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use silentwood_core::linear::{LinearMap, MODULUS, Rotation, Shape, Source};
+use silentwood_core::linear::{LinearMap, MODULUS, Rotation, Source};
 
-use super::{Backend, LoadedMap};
+use super::{Backend, LoadedMap, children, terms, turned};
 use crate::Error;
 use crate::bfv::{Ciphertext, EvaluationKeys, Poly, Ring};
 
@@ -36,6 +36,24 @@ impl Backend for Cpu {
         matrix.encoded =
             (0..encoded).into_par_iter().map(|diagonal| matrix.encode(diagonal)).collect();
         Ok(Box::new(matrix))
+    }
+
+    fn rotate(
+        &self,
+        ciphertext: &Ciphertext,
+        rotation: Rotation,
+        keys: &EvaluationKeys,
+    ) -> Result<Ciphertext, Error> {
+        Ok(self.0.rotate(ciphertext, rotation, keys))
+    }
+
+    fn multiply(
+        &self,
+        left: &Ciphertext,
+        right: &Ciphertext,
+        keys: &EvaluationKeys,
+    ) -> Result<Ciphertext, Error> {
+        self.0.multiply(left, right, keys)
     }
 }
 
@@ -81,12 +99,8 @@ impl Matrix {
         giant: usize,
         babies: &BTreeMap<Source, Vec<Ciphertext>>,
     ) -> Ciphertext {
-        let shape = self.map.shape();
-        let offsets = giant * shape.babies()..shape.width;
-        let terms = shape.sources_of(output).enumerate().flat_map(|(number, source)| {
-            let first = (output * shape.sources + number) * shape.width;
-            offsets.clone().map(move |offset| first + offset).zip(&babies[&source])
-        });
+        let terms = terms(self.map.shape(), output, giant)
+            .map(|(diagonal, source, baby)| (diagonal, &babies[&source][baby]));
         let multiply = |terms: &[(usize, &Ciphertext)]| {
             let plaintext = |&(diagonal, _): &(usize, _)| {
                 self.encoded
@@ -107,18 +121,9 @@ impl Matrix {
         sums.expect("a giant step has a diagonal")
     }
 
-    /// A diagonal as a plaintext, turned back by the giant step that will follow its product.
     fn encode(&self, diagonal: usize) -> Poly {
-        let shape @ Shape { sources, width, .. } = self.map.shape();
-        let (offset, within_strip) = (diagonal % width, self.ring.degree() / 2 - 1);
-        let turn = offset / shape.babies() * shape.giant_stride();
-        let weights =
-            self.map.diagonal(diagonal / width / sources, diagonal / width % sources, offset);
-        let turned = weights.iter().map(|&(slot, weight)| {
-            let slot = slot as usize;
-            (slot & !within_strip | (slot + turn) & within_strip, weight)
-        });
-        self.ring.lift(&self.ring.encode_sparse(turned), MODULUS.into(), self.primes)
+        let coefficients = self.ring.encode_sparse(turned(&self.map, diagonal));
+        self.ring.lift(&coefficients, MODULUS.into(), self.primes)
     }
 }
 
@@ -162,15 +167,7 @@ impl Steps<'_> {
         sum
     }
 
-    /// A step's parent lacks its lowest set bit, or lies one longest key before it.
     fn children(&self, node: usize) -> Vec<(usize, Rotation)> {
-        let rotation = |steps: usize| Rotation::Left(steps * self.stride);
-        let lengths = std::iter::successors(Some(1), |steps| Some(2 * steps));
-        let lengths = lengths.take_while(|&steps| self.keys.can(rotation(steps), self.primes));
-        let longest = lengths.clone().last().unwrap_or(1);
-        let is_child = |&steps: &usize| {
-            node + steps < self.count && steps == longest.min(1 << (node + steps).trailing_zeros())
-        };
-        lengths.filter(is_child).map(|steps| (node + steps, rotation(steps))).collect()
+        children(node, (self.stride, self.count), |rotation| self.keys.can(rotation, self.primes))
     }
 }

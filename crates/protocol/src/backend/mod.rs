@@ -1,13 +1,20 @@
 //! Where the server's linear maps are evaluated.
 //!
 //! A back end gets a whole map in sparse form, so it is free to choose how and where diagonals are
-//! encoded and multiplied. Keys, randomness and flooding never depend on it.
+//! encoded and multiplied. Keys, randomness and flooding never depend on it. All back ends
+//! give the same residues, so the planner's noise bounds hold for each.
 
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod kind;
+#[cfg(any(test, feature = "cuda"))]
+mod schedule;
 
-use silentwood_core::linear::LinearMap;
+use silentwood_core::linear::{LinearMap, Rotation, Shape, Source};
 
 pub use self::cpu::Cpu;
+pub use self::kind::BackendKind;
 use crate::Error;
 use crate::bfv::{Ciphertext, EvaluationKeys};
 
@@ -21,6 +28,27 @@ pub trait Backend: Send + Sync {
         primes: usize,
         encoded: usize,
     ) -> Result<Box<dyn LoadedMap>, Error>;
+
+    /// Gives a client's keys whatever form this back end needs besides their own.
+    fn load_keys(&self, _keys: &mut EvaluationKeys) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// One rotation, for which there must be a key.
+    fn rotate(
+        &self,
+        ciphertext: &Ciphertext,
+        rotation: Rotation,
+        keys: &EvaluationKeys,
+    ) -> Result<Ciphertext, Error>;
+
+    /// The relinearised product of two ciphertexts modulo all data primes.
+    fn multiply(
+        &self,
+        left: &Ciphertext,
+        right: &Ciphertext,
+        keys: &EvaluationKeys,
+    ) -> Result<Ciphertext, Error>;
 }
 
 /// A map in a back end's own form.
@@ -28,4 +56,48 @@ pub trait LoadedMap: Send + Sync {
     /// Does to the slots what [`LinearMap::apply`] does, with work that depends on the shape alone.
     fn apply(&self, inputs: &[Ciphertext], keys: &EvaluationKeys)
     -> Result<Vec<Ciphertext>, Error>;
+}
+
+/// The slots and weights of a diagonal, turned back by the giant step that will follow its product.
+/// Diagonals are numbered by output, source and offset.
+fn turned(map: &LinearMap, diagonal: usize) -> impl Iterator<Item = (usize, u32)> {
+    let shape @ Shape { lanes, sources, width, .. } = map.shape();
+    let (offset, within_strip) = (diagonal % width, lanes.degree / 2 - 1);
+    let turn = offset / shape.babies() * shape.giant_stride();
+    let weights = map.diagonal(diagonal / width / sources, diagonal / width % sources, offset);
+    weights.iter().map(move |&(slot, weight)| {
+        let slot = slot as usize;
+        (slot & !within_strip | (slot + turn) & within_strip, weight)
+    })
+}
+
+/// The diagonals of an output that share a giant step, each with its source and its baby step.
+fn terms(
+    shape: &Shape,
+    output: usize,
+    giant: usize,
+) -> impl Iterator<Item = (usize, Source, usize)> {
+    let offsets = giant * shape.babies()..shape.width.min((giant + 1) * shape.babies());
+    shape.sources_of(output).enumerate().flat_map(move |(number, source)| {
+        let first = (output * shape.sources + number) * shape.width;
+        offsets.clone().enumerate().map(move |(baby, offset)| (first + offset, source, baby))
+    })
+}
+
+/// The steps that are one key switch from step `node`, among `count` steps of `stride` slots.
+///
+/// A step's parent lacks its lowest set bit, or lies one longest key before it.
+fn children(
+    node: usize,
+    (stride, count): (usize, usize),
+    has_key: impl Fn(Rotation) -> bool + Copy,
+) -> Vec<(usize, Rotation)> {
+    let rotation = |steps: usize| Rotation::Left(steps * stride);
+    let lengths = std::iter::successors(Some(1), |steps| Some(2 * steps));
+    let lengths = lengths.take_while(|&steps| has_key(rotation(steps)));
+    let longest = lengths.clone().last().unwrap_or(1);
+    let is_child = |&steps: &usize| {
+        node + steps < count && steps == longest.min(1 << (node + steps).trailing_zeros())
+    };
+    lengths.filter(is_child).map(|steps| (node + steps, rotation(steps))).collect()
 }

@@ -25,6 +25,9 @@ pub struct EvaluationKeys {
     pub(super) public: Ciphertext,
     pub(super) rotations: BTreeMap<Rotation, RotationKey>,
     pub(super) relinearization: Option<SwitchingKey>,
+    /// The GPU's copies of the switching keys, by the rotation that each is for.
+    #[cfg(feature = "cuda")]
+    pub(crate) on_device: BTreeMap<Option<Rotation>, phantom_sys::Key>,
 }
 
 /// For each data prime, a body and a mask modulo the data primes and then the key prime.
@@ -77,7 +80,13 @@ impl KeySet {
         let mut ciphertexts = ciphertexts.iter();
         let mut next = || ciphertexts.next().ok_or(Error::Malformed { fault: "a key is missing" });
         let public = ring.read(next()?, ring.data_primes())?;
-        let mut keys = EvaluationKeys { public, rotations: BTreeMap::new(), relinearization: None };
+        let mut keys = EvaluationKeys {
+            public,
+            rotations: BTreeMap::new(),
+            relinearization: None,
+            #[cfg(feature = "cuda")]
+            on_device: BTreeMap::new(),
+        };
 
         for (rotation, primes) in self.switching(ring) {
             let moduli: Vec<u64> =

@@ -9,6 +9,8 @@ mod bits;
 mod ciphertext;
 mod keys;
 mod poly;
+#[cfg(any(test, feature = "cuda"))]
+mod records;
 mod reply;
 mod ring;
 mod sample;

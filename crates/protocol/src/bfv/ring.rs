@@ -18,7 +18,7 @@ pub struct Ring {
     transforms: Vec<Transform>,
     slot_transform: Transform,
     /// The evaluation that holds each slot.
-    slot_order: Vec<u32>,
+    pub(super) slot_order: Vec<u32>,
     counters: [AtomicUsize; 2],
 }
 

@@ -169,23 +169,7 @@ fn products_survive_relinearising_and_a_smaller_modulus() {
 fn a_map_does_what_its_clear_twin_does_whatever_is_encoded_or_hoisted() {
     let lanes = Lanes { degree: DEGREE, count: 2 };
     let shape = Shape { lanes, inputs: 2, outputs: 3, sources: 3, stride: 4, width: 21 };
-    let map = || {
-        let (mut map, mut rng) = (LinearMap::new(shape), StdRng::seed_from_u64(2));
-        for output in 0..shape.outputs * lanes.positions() {
-            let source =
-                shape.sources_of(output / lanes.positions()).nth(rng.random_range(0..3)).unwrap();
-            let strip =
-                2 * source.input + ((output / lanes.strip() % 2) ^ usize::from(source.swapped));
-            let ahead = output + shape.stride * rng.random_range(0..shape.width);
-            map.add(
-                output,
-                strip * lanes.strip() + ahead % lanes.strip(),
-                rng.random_range(0..MODULUS),
-            );
-            map.set_constant(output, rng.random_range(0..MODULUS));
-        }
-        map
-    };
+    let map = || LinearMap::random(shape, &mut StdRng::seed_from_u64(2));
     for (number, kernel) in Kernel::available().into_iter().rev().enumerate() {
         let doubled = [2, 4].map(|n| Rotation::Left(n * shape.baby_stride()));
         let mut party =

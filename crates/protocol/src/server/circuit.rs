@@ -7,14 +7,14 @@ use silentwood_core::round::parts;
 
 use crate::Error;
 use crate::agreement::Agreement;
-use crate::backend::{Backend, Cpu, LoadedMap};
+use crate::backend::{Backend, LoadedMap};
 use crate::bfv::{Ciphertext, EvaluationKeys};
 
 /// A plan, with its fixed maps loaded for each shard.
 pub struct Circuit {
     pub agreement: Agreement,
     plan: Plan,
-    backend: Box<dyn Backend>,
+    pub backend: Box<dyn Backend>,
     select: Vec<Box<dyn LoadedMap>>,
     route: Vec<Box<dyn LoadedMap>>,
 }
@@ -38,8 +38,7 @@ type Shuffles = (Vec<FreshMap>, Vec<LeafOrder>);
 struct FreshMap(Box<dyn LoadedMap>);
 
 impl Circuit {
-    pub fn new(plan: Plan, agreement: Agreement) -> Result<Self, Error> {
-        let backend = Box::new(Cpu(agreement.ring.clone()));
+    pub fn new(plan: Plan, agreement: Agreement, backend: Box<dyn Backend>) -> Result<Self, Error> {
         let (layout, parameters) = (agreement.layout(), agreement.parameters());
         let [select_encoded, route_encoded] = cost::encoded_diagonals(layout, parameters);
         let load = |map: fn(&Plan, usize) -> LinearMap, primes, encoded| {

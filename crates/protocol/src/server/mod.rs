@@ -1,5 +1,6 @@
 //! The server's side of a query, without I/O.
 
+mod check;
 mod circuit;
 #[cfg(test)]
 mod privacy;
@@ -17,6 +18,7 @@ use self::circuit::{Blinding, Circuit};
 pub use self::states::{ServerQuery, ServerStep};
 use crate::Error;
 use crate::agreement::Agreement;
+use crate::backend::{Backend, BackendKind, Cpu};
 use crate::bfv::{Ciphertext, EvaluationKeys, Flood, Hidden, ReplyFormat};
 use crate::kernel::Kernel;
 use crate::pool::Pool;
@@ -55,12 +57,29 @@ impl Server {
         Self::with_kernel(model, Kernel::chosen()?)
     }
 
+    /// Like [`new`](Self::new), on a back end of your choice. Any but the CPU must first answer a
+    /// known query as the CPU does. If it cannot serve, that is an error: nothing takes its place.
+    pub fn with_backend(model: &Model, kind: BackendKind) -> Result<Self, Error> {
+        let agreement = Agreement::new(model.manifest(), Kernel::chosen()?)?;
+        let backend = kind.open(&agreement.ring, Some(model.manifest()))?;
+        let server = Self::on(model, agreement, backend)?;
+        if kind != BackendKind::Cpu {
+            check::against_cpu(&server, model, kind)?;
+        }
+        Ok(server)
+    }
+
     #[doc(hidden)]
     pub fn with_kernel(model: &Model, kernel: Kernel) -> Result<Self, Error> {
         let agreement = Agreement::new(model.manifest(), kernel)?;
+        let backend = Box::new(Cpu(agreement.ring.clone()));
+        Self::on(model, agreement, backend)
+    }
+
+    fn on(model: &Model, agreement: Agreement, backend: Box<dyn Backend>) -> Result<Self, Error> {
         let blindings = Pool::new(prepared_blindings(model.manifest()).0);
         Ok(Self(Arc::new(Served {
-            circuit: Circuit::new(model.plan().clone(), agreement)?,
+            circuit: Circuit::new(model.plan().clone(), agreement, backend)?,
             blindings,
         })))
     }
@@ -78,9 +97,10 @@ impl Server {
     /// Checks and loads a client's [evaluation keys](crate::Client::evaluation_keys).
     pub fn session(&self, evaluation_keys: &[u8]) -> Result<Session, Error> {
         let agreement = self.agreement();
-        let keys = agreement
+        let mut keys = agreement
             .keys
             .read(&agreement.ring, &agreement.frame(Kind::Keys, 0).read(evaluation_keys)?)?;
+        self.0.circuit.backend.load_keys(&mut keys)?;
         let floods = flood_pools(agreement)
             .map(|(format, capacity)| (format, Pool::new(capacity)))
             .collect();

@@ -5,7 +5,7 @@ use silentwood_core::linear::{Rotation, reduce};
 
 use super::circuit::Circuit;
 use crate::Error;
-use crate::bfv::{Ciphertext, EvaluationKeys, Ring};
+use crate::bfv::{Ciphertext, EvaluationKeys};
 
 impl Circuit {
     /// Leaves `weight!` at every level of a place whose threshold the key passes, and 0 otherwise.
@@ -17,10 +17,10 @@ impl Circuit {
         let (ring, compare) = (&*self.agreement.ring, &self.agreement.layout().compare);
         let levels = compare.groups.shape();
         let bit = |shared_ones| {
-            let equal = falling_factorial(ring, shared_ones, compare.code.weight, keys)?;
+            let equal = falling_factorial(self, shared_ones, compare.code.weight, keys)?;
             let equal = ring.keep_primes(equal, self.agreement.parameters().path_primes);
-            let near = sum_rotations(ring, &equal, levels.baby_stride(), levels.babies(), keys);
-            Ok(sum_rotations(ring, &near, levels.giant_stride(), levels.giants(), keys))
+            let near = sum_rotations(self, &equal, levels.baby_stride(), levels.babies(), keys)?;
+            sum_rotations(self, &near, levels.giant_stride(), levels.giants(), keys)
         };
         self.select(query, keys)?.into_par_iter().map(bit).collect()
     }
@@ -30,7 +30,7 @@ impl Circuit {
 /// share all their ones. Factors `i` and `h - 1 - i` multiply to `x (x - h + 1) + i (h - 1 - i)`, so
 /// one product gives all such pairs.
 fn falling_factorial(
-    ring: &Ring,
+    Circuit { agreement, backend, .. }: &Circuit,
     x: Ciphertext,
     weight: usize,
     keys: &EvaluationKeys,
@@ -40,16 +40,16 @@ fn falling_factorial(
     }
     let plus = |ciphertext: &Ciphertext, constant: i64| {
         let mut sum = ciphertext.clone();
-        ring.add_constant(&mut sum, reduce(constant));
+        agreement.ring.add_constant(&mut sum, reduce(constant));
         sum
     };
     let last = weight as i64 - 1;
-    let outer_pair = ring.multiply(&x, &plus(&x, -last), keys)?;
+    let outer_pair = backend.multiply(&x, &plus(&x, -last), keys)?;
     let mut factors: Vec<_> = (0..=last / 2).map(|i| plus(&outer_pair, i * (last - i))).collect();
     while factors.len() > 1 {
         factors = factors
             .par_chunks(2)
-            .map(|pair| ring.multiply(&pair[0], &pair[1], keys))
+            .map(|pair| backend.multiply(&pair[0], &pair[1], keys))
             .collect::<Result<_, _>>()?;
     }
     Ok(factors.remove(0))
@@ -57,15 +57,15 @@ fn falling_factorial(
 
 /// The sum of the rotations by `0, stride, ..`, `count` in all.
 fn sum_rotations(
-    ring: &Ring,
+    Circuit { agreement, backend, .. }: &Circuit,
     x: &Ciphertext,
     stride: usize,
     count: usize,
     keys: &EvaluationKeys,
-) -> Ciphertext {
-    (1..count).fold(x.clone(), |sum, _| {
-        let mut sum = ring.rotate(&sum, Rotation::Left(stride), keys);
-        ring.add_to(&mut sum, x);
-        sum
+) -> Result<Ciphertext, Error> {
+    (1..count).try_fold(x.clone(), |sum, _| {
+        let mut sum = backend.rotate(&sum, Rotation::Left(stride), keys)?;
+        agreement.ring.add_to(&mut sum, x);
+        Ok(sum)
     })
 }
