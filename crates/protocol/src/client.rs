@@ -5,7 +5,7 @@
 
 use std::fmt;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 use silentwood_core::linear::MODULUS;
@@ -39,6 +39,8 @@ struct Keyed {
     scores: Vec<Decryptor>,
     bit_layout: Vec<Option<u32>>,
     zeros: Pool<FreshZero>,
+    /// The zeros that the next query and the next coins will start with.
+    announced: [Mutex<Vec<FreshZero>>; 2],
 }
 
 /// A query that waits for the server's reply. Each step consumes it.
@@ -125,7 +127,8 @@ impl Client {
     /// Does a millisecond of work that a later query would otherwise wait for. Call it while idle,
     /// until it returns `false`.
     pub fn prepare(&self) -> bool {
-        self.0.zeros.top_up(|| Some(self.zero(self.0.agreement.parameters().primes)))
+        let Keyed { agreement, secret, zeros, .. } = &*self.0;
+        zeros.top_up(|| Some(new_zero(agreement, secret, agreement.parameters().primes)))
     }
 
     #[doc(hidden)]
@@ -150,28 +153,41 @@ impl Client {
 
     /// The message with the marks' polynomials, once for each limb.
     pub(crate) fn send_marks(&self, rows: usize, marks: &[Vec<u64>]) -> Vec<u8> {
-        let moduli: Vec<u64> = self.0.agreement.parameters().limb_moduli().collect();
-        let limb =
-            |modulus| marks.par_iter().map(move |marks| self.encrypt(Kind::Marks, marks, modulus));
+        let (ring, parameters) = (&self.0.agreement.ring, self.0.agreement.parameters());
+        let (moduli, primes) = (Vec::from_iter(parameters.limb_moduli()), parameters.leaf_primes);
+        let limb = |modulus| {
+            marks
+                .par_iter()
+                .map(move |marks| self.zero(primes).encrypt(ring, marks, modulus, primes))
+        };
         let ciphertexts: Vec<_> = moduli.into_par_iter().flat_map(limb).collect();
         self.0.agreement.frame(Kind::Marks, rows).write(&ciphertexts)
     }
 
     fn send_slots(&self, kind: Kind, rows: usize, slots: &Slots) -> Vec<u8> {
-        let agreement = &self.0.agreement;
-        let encrypt =
-            |slots: &Vec<u32>| self.encrypt(kind, &agreement.ring.encode(slots), MODULUS.into());
-        agreement.frame(kind, rows).write(&slots.par_iter().map(encrypt).collect::<Vec<_>>())
+        let agreement @ Agreement { ring, .. } = &self.0.agreement;
+        let primes = agreement.primes(kind);
+        let mut zeros: Vec<_> = slots.par_iter().map(|_| self.zero(primes)).collect();
+        let announcement = self.announce(kind, &mut zeros);
+        let encrypt = |(zero, slots): (FreshZero, &Vec<u32>)| {
+            zero.encrypt(ring, &ring.encode(slots), MODULUS.into(), primes)
+        };
+        let parts = zeros.into_par_iter().zip(slots).map(encrypt).chain([announcement]);
+        agreement.frame(kind, rows).write(&parts.collect::<Vec<_>>())
     }
 
-    fn encrypt(&self, kind: Kind, coefficients: &[u64], plain_modulus: u64) -> Vec<u8> {
-        let primes = self.0.agreement.primes(kind);
-        let zero = self.0.zeros.take().unwrap_or_else(|| self.zero(primes));
-        zero.encrypt(&self.0.agreement.ring, coefficients, plain_modulus, primes)
+    /// Swaps the first zeros for those that the last such message announced, and returns their
+    /// seeds. A mask says nothing of a row, and an idle server can already work on it.
+    fn announce(&self, kind: Kind, zeros: &mut [FreshZero]) -> Vec<u8> {
+        let announced = &self.0.announced[usize::from(kind == Kind::Coins)];
+        let mut announced = announced.lock().unwrap_or_else(PoisonError::into_inner);
+        announced.iter_mut().zip(zeros).for_each(|(old, new)| std::mem::swap(old, new));
+        announced.iter().flat_map(FreshZero::seed).collect()
     }
 
+    /// From the pool, if it has one.
     fn zero(&self, primes: usize) -> FreshZero {
-        self.0.secret.zero(&self.0.agreement.ring, primes, &mut rand::rng())
+        self.0.zeros.take().unwrap_or_else(|| new_zero(&self.0.agreement, &self.0.secret, primes))
     }
 
     fn open_scores(&self, rows: usize, reply: &[u8]) -> Result<Vec<Residues>, Error> {
@@ -207,6 +223,10 @@ impl Client {
             .iter()
             .map(|&kind| agreement.count(kind, 1))
             .sum();
+        let first_zeros = |kind| {
+            let zero = |_| new_zero(&agreement, &secret, agreement.primes(kind));
+            Mutex::new((0..agreement.count(kind, 1)).into_par_iter().map(zero).collect())
+        };
         Ok(Self(Arc::new(Keyed {
             slots: decryptor(agreement.slot_format())?,
             scores: agreement
@@ -220,11 +240,16 @@ impl Client {
                 Vec::new()
             },
             zeros: Pool::new(MOST_ZEROS.min(2 * per_query)),
+            announced: [Kind::Query, Kind::Coins].map(first_zeros),
             agreement,
             secret,
             evaluation_keys,
         })))
     }
+}
+
+fn new_zero(agreement: &Agreement, secret: &SecretKey, primes: usize) -> FreshZero {
+    secret.zero(&agreement.ring, primes, &mut rand::rng())
 }
 
 impl ClientQuery {

@@ -1,13 +1,13 @@
 //! Linear maps on this processor: baby-step giant-step, on evaluations throughout.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use silentwood_core::linear::{LinearMap, MODULUS, Rotation, Source};
 
-use super::{Backend, LoadedMap, children, terms, turned};
+use super::{Backend, LoadedMap, children, sources, terms, turned};
 use crate::Error;
 use crate::bfv::{Ciphertext, EvaluationKeys, Poly, Ring};
 
@@ -75,13 +75,12 @@ impl LoadedMap for Matrix {
             };
             (source, steps(shape.baby_stride(), shape.babies()).spread(0, first))
         };
-        let sources: BTreeSet<Source> =
-            (0..shape.outputs).flat_map(|output| shape.sources_of(output)).collect();
-        let babies: BTreeMap<Source, Vec<Ciphertext>> =
-            sources.into_par_iter().map(baby_steps).collect();
+        let babies = sources(shape).into_par_iter().map(baby_steps).collect();
 
         let output = |output| {
-            let partial = |giant| self.partial_sum(output, giant, &babies);
+            let partial = |giant| {
+                self.partial_sum((output, giant), &babies, Ring::multiply_accumulate, Ring::add_to)
+            };
             let sum = || steps(shape.giant_stride(), shape.giants()).gather(0, &partial);
             let (mut sum, constants) = rayon::join(sum, || ring.encode(self.map.constants(output)));
             ring.add_plain(&mut sum, &constants);
@@ -89,19 +88,62 @@ impl LoadedMap for Matrix {
         };
         Ok((0..shape.outputs).into_par_iter().map(output).collect())
     }
+
+    /// Bodies alone need no key switch, and half the products.
+    fn complete(
+        &self,
+        inputs: &[Ciphertext],
+        mut outputs: Vec<Ciphertext>,
+        keys: &EvaluationKeys,
+    ) -> Result<Vec<Ciphertext>, Error> {
+        let (ring, shape) = (&*self.ring, self.map.shape());
+        let left = |body: &Poly, slots| ring.permute(body, Rotation::Left(slots), keys);
+
+        let baby_steps = |source: Source| {
+            let body = inputs[source.input].body();
+            let first = if source.swapped {
+                ring.permute(body, Rotation::Swap, keys)
+            } else {
+                body.clone()
+            };
+            let mut steps = vec![first];
+            (1..shape.babies()).for_each(|n| steps.push(left(&steps[n - 1], shape.baby_stride())));
+            (source, steps)
+        };
+        let babies = sources(shape).into_par_iter().map(baby_steps).collect();
+
+        outputs.par_iter_mut().enumerate().for_each(|(output, sum)| {
+            let partial = |giant| {
+                self.partial_sum(
+                    (output, giant),
+                    &babies,
+                    Ring::multiply_accumulate_bodies,
+                    Ring::add,
+                )
+            };
+            let partials: Vec<_> = (0..shape.giants()).into_par_iter().map(partial).collect();
+            let body = partials.into_iter().rev().reduce(|later, mut body| {
+                ring.add(&mut body, &left(&later, shape.giant_stride()));
+                body
+            });
+            ring.add_body(sum, &body.expect("a map has a giant step"));
+        });
+        Ok(outputs)
+    }
 }
 
 impl Matrix {
-    /// The products that share a giant step.
-    fn partial_sum(
+    /// The products that share an output's giant step, of ciphertexts or of bodies.
+    fn partial_sum<T: Send + Sync>(
         &self,
-        output: usize,
-        giant: usize,
-        babies: &BTreeMap<Source, Vec<Ciphertext>>,
-    ) -> Ciphertext {
+        (output, giant): (usize, usize),
+        babies: &BTreeMap<Source, Vec<T>>,
+        multiply_accumulate: impl Fn(&Ring, &[(&Poly, &T)]) -> T + Sync,
+        add: fn(&Ring, &mut T, &T),
+    ) -> T {
         let terms = terms(self.map.shape(), output, giant)
             .map(|(diagonal, source, baby)| (diagonal, &babies[&source][baby]));
-        let multiply = |terms: &[(usize, &Ciphertext)]| {
+        let multiply = |terms: &[(usize, &T)]| {
             let plaintext = |&(diagonal, _): &(usize, _)| {
                 self.encoded
                     .get(diagonal)
@@ -110,11 +152,11 @@ impl Matrix {
             let plaintexts: Vec<Cow<Poly>> = terms.par_iter().map(plaintext).collect();
             let pairs =
                 plaintexts.iter().zip(terms).map(|(plaintext, &(_, baby))| (&**plaintext, baby));
-            self.ring.multiply_accumulate(&pairs.collect::<Vec<_>>())
+            multiply_accumulate(&self.ring, &pairs.collect::<Vec<_>>())
         };
         let sums = terms.collect::<Vec<_>>().par_chunks(BATCH).map(multiply).reduce_with(
             |mut sum, other| {
-                self.ring.add_to(&mut sum, &other);
+                add(&self.ring, &mut sum, &other);
                 sum
             },
         );

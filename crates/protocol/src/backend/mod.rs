@@ -11,6 +11,8 @@ mod kind;
 #[cfg(any(test, feature = "cuda"))]
 mod schedule;
 
+use std::collections::BTreeSet;
+
 use silentwood_core::linear::{LinearMap, Rotation, Shape, Source};
 
 pub use self::cpu::Cpu;
@@ -56,6 +58,21 @@ pub trait LoadedMap: Send + Sync {
     /// Does to the slots what [`LinearMap::apply`] does, with work that depends on the shape alone.
     fn apply(&self, inputs: &[Ciphertext], keys: &EvaluationKeys)
     -> Result<Vec<Ciphertext>, Error>;
+
+    /// The same residues, given the outputs for the inputs' masks alone. A back end may ignore those.
+    fn complete(
+        &self,
+        inputs: &[Ciphertext],
+        _of_masks: Vec<Ciphertext>,
+        keys: &EvaluationKeys,
+    ) -> Result<Vec<Ciphertext>, Error> {
+        self.apply(inputs, keys)
+    }
+}
+
+/// The inputs, straight or swapped, that some output reads.
+fn sources(shape: &Shape) -> BTreeSet<Source> {
+    (0..shape.outputs).flat_map(|output| shape.sources_of(output)).collect()
 }
 
 /// The slots and weights of a diagonal, turned back by the giant step that will follow its product.

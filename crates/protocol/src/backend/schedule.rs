@@ -1,10 +1,8 @@
 //! A map as a few large batches, for a back end that does a step for all ciphertexts at once.
 
-use std::collections::BTreeSet;
-
 use silentwood_core::linear::{Shape, Source};
 
-use super::terms;
+use super::{sources, terms};
 
 /// Rotated inputs lie by baby step and then by source, and partial sums by giant step and then by
 /// output. So the ciphertexts that take the same rotation lie side by side.
@@ -17,8 +15,7 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(shape: &Shape) -> Self {
-        let sources: BTreeSet<Source> =
-            (0..shape.outputs).flat_map(|output| shape.sources_of(output)).collect();
+        let sources = sources(shape);
         let inputs = [false, true].map(|swapped| {
             let alike = sources.iter().filter(|source| source.swapped == swapped);
             alike.map(|source| source.input).collect::<Vec<_>>()

@@ -15,6 +15,11 @@ impl Ciphertext {
     pub fn primes(&self) -> usize {
         self.0[0].primes()
     }
+
+    /// The half that depends on the plaintext.
+    pub fn body(&self) -> &Poly {
+        &self.0[0]
+    }
 }
 
 impl Ring {
@@ -26,6 +31,13 @@ impl Ring {
     /// Reads a client's ciphertext.
     pub fn read(&self, bytes: &[u8], primes: usize) -> Result<Ciphertext, Error> {
         self.read_seeded(bytes, &self.primes[..primes]).map(Ciphertext)
+    }
+
+    /// The ciphertext with this seed's mask and a body of zero.
+    pub fn mask_alone(&self, seed: &Seed, primes: usize) -> Ciphertext {
+        let mut body = Poly::scratch(self.degree, primes);
+        body.fill(0);
+        Ciphertext([body, sample::uniform(seed, self.degree, &self.primes[..primes])])
     }
 
     /// The wire form: the seed of the mask, then the body's residues.
@@ -54,6 +66,11 @@ impl Ring {
         sum.0.iter_mut().zip(&other.0).for_each(|(sum, other)| self.add(sum, other));
     }
 
+    /// Adds a ciphertext whose mask is zero.
+    pub fn add_body(&self, sum: &mut Ciphertext, body: &Poly) {
+        self.add(&mut sum.0[0], body);
+    }
+
     /// Adds a plaintext, given by its coefficients modulo the slot modulus.
     pub fn add_plain(&self, sum: &mut Ciphertext, coefficients: &[u64]) {
         self.add_scaled(&mut sum.0[0], coefficients, MODULUS.into());
@@ -68,15 +85,30 @@ impl Ring {
 
     /// The sum of lifted plaintexts times ciphertexts, with one reduction for many products.
     pub fn multiply_accumulate(&self, terms: &[(&Poly, &Ciphertext)]) -> Ciphertext {
+        Ciphertext(self.sum_of_products(terms, |ciphertext| ciphertext.0.each_ref()))
+    }
+
+    /// The same for ciphertexts whose masks are zero.
+    pub fn multiply_accumulate_bodies(&self, terms: &[(&Poly, &Poly)]) -> Poly {
+        let [body] = self.sum_of_products(terms, |body| [body]);
+        body
+    }
+
+    fn sum_of_products<T, const W: usize>(
+        &self,
+        terms: &[(&Poly, &T)],
+        polys: fn(&T) -> [&Poly; W],
+    ) -> [Poly; W] {
         let primes = terms[0].0.primes();
-        let [mut body, mut mask] = [(); 2].map(|()| Poly::scratch(self.degree, primes));
-        for (prime, (body, mask)) in body.limbs_mut().zip(mask.limbs_mut()).enumerate() {
-            let limbs = terms.iter().map(|(plain, cipher)| {
-                (plain.limb(prime), cipher.0.each_ref().map(|poly| poly.limb(prime)))
+        let mut sums = [(); W].map(|()| Poly::scratch(self.degree, primes));
+        for prime in 0..primes {
+            let limbs = terms.iter().map(|(plain, factor)| {
+                (plain.limb(prime), polys(factor).map(|poly| poly.limb(prime)))
             });
-            self.dot(prime, [body, mask], &limbs.collect::<Vec<_>>());
+            let outs = sums.each_mut().map(|sum| &mut sum[prime * self.degree..][..self.degree]);
+            self.dot(prime, outs, &limbs.collect::<Vec<_>>());
         }
-        Ciphertext([body, mask])
+        sums
     }
 
     /// A ciphertext in SEAL's form.

@@ -22,6 +22,7 @@ pub use self::keys::{EvaluationKeys, KeySet};
 pub use self::poly::Poly;
 pub use self::reply::{Flood, Hidden, ReplyFormat};
 pub use self::ring::{Counts, Ring};
+pub use self::sample::Seed;
 pub use self::secret::{Decryptor, FreshZero, SecretKey};
 
 #[cfg(test)]

@@ -134,7 +134,7 @@ impl Ring {
     }
 
     /// Adds `other`, or its first limbs.
-    pub(super) fn add(&self, sum: &mut Poly, other: &Poly) {
+    pub fn add(&self, sum: &mut Poly, other: &Poly) {
         for (prime, limb) in sum.limbs_mut().enumerate() {
             self.kernel.combine(self.primes[prime], limb, 1, &[(other.limb(prime), 1)]);
         }

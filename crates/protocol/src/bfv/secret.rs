@@ -89,6 +89,11 @@ impl SecretKey {
 }
 
 impl FreshZero {
+    /// The seed of its mask, which is public. The wire form starts with it.
+    pub fn seed(&self) -> Seed {
+        self.seed
+    }
+
     /// The wire form of a plaintext's encryption, modulo no more primes than the zero has.
     pub fn encrypt(
         self,

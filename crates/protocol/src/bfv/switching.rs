@@ -45,23 +45,24 @@ impl Ring {
         rotation: Rotation,
         keys: &EvaluationKeys,
     ) -> Ciphertext {
-        let key = &keys.rotations[&rotation];
         let finish = |sum: Poly, addend| {
-            let switched = self.divide(sum, self.data_primes(), addend);
-            let mut rotated = Poly::scratch(self.degree, switched.primes());
-            for (prime, out) in rotated.limbs_mut().enumerate() {
-                let limb = switched.limb(prime);
-                out.iter_mut()
-                    .zip(&key.permutation)
-                    .for_each(|(out, &origin)| *out = limb[usize::from(origin)]);
-            }
-            rotated
+            self.permute(&self.divide(sum, self.data_primes(), addend), rotation, keys)
         };
-        let [body, mask] = self.multiply_by_key(&hoisted.digits, &key.key);
+        let [body, mask] = self.multiply_by_key(&hoisted.digits, &keys.rotations[&rotation].key);
         Ciphertext(
             rayon::join(|| finish(body, Some(&hoisted.ciphertext.0[0])), || finish(mask, None))
                 .into(),
         )
+    }
+
+    /// The end of a rotation, and all of it for a body whose mask is zero.
+    pub fn permute(&self, poly: &Poly, rotation: Rotation, keys: &EvaluationKeys) -> Poly {
+        let origins = &keys.rotations[&rotation].permutation;
+        let mut rotated = Poly::scratch(self.degree, poly.primes());
+        for (out, limb) in rotated.limbs_mut().zip(poly.chunks(self.degree)) {
+            out.iter_mut().zip(origins).for_each(|(out, &origin)| *out = limb[usize::from(origin)]);
+        }
+        rotated
     }
 
     /// The product of two ciphertexts, by SEAL, relinearised.

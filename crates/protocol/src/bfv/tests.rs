@@ -181,6 +181,12 @@ fn a_map_does_what_its_clear_twin_does_whatever_is_encoded_or_hoisted() {
         let decrypted: Vec<_> =
             outputs.iter().map(|output| party.decrypt(&party.ring.export(output))).collect();
         assert!(decrypted == map().apply(&slots), "{kernel:?}");
+
+        let mut masks = inputs.clone();
+        masks.iter_mut().for_each(|ciphertext| ciphertext.0[0].fill(0));
+        let of_masks = loaded.apply(&masks, &party.keys).unwrap();
+        let completed = loaded.complete(&inputs, of_masks, &party.keys).unwrap();
+        assert!(completed.iter().map(Ciphertext::polys).eq(outputs.iter().map(Ciphertext::polys)));
     }
 }
 

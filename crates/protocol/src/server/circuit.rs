@@ -19,6 +19,13 @@ pub struct Circuit {
     route: Vec<Box<dyn LoadedMap>>,
 }
 
+/// The ciphertexts that a round starts from.
+pub struct Inputs {
+    pub ciphertexts: Vec<Ciphertext>,
+    /// What the round's fixed map gives for their masks alone, if that is known.
+    pub of_masks: Option<Vec<Ciphertext>>,
+}
+
 /// The randomness of one query. Its maps are either prepared, or drawn when their round comes.
 pub struct Blinding {
     comparisons: Option<Vec<FreshMap>>,
@@ -71,7 +78,7 @@ impl Circuit {
     /// The blind comparison: a coin for each place.
     pub fn compare(
         &self,
-        query: &[Ciphertext],
+        query: Inputs,
         Blinding { comparisons, paths }: Blinding,
         keys: &EvaluationKeys,
     ) -> Result<(Vec<Ciphertext>, PathBlinding), Error> {
@@ -83,16 +90,13 @@ impl Circuit {
     /// The shuffled cost of each leaf, and where each row's leaves went.
     pub fn paths(
         &self,
-        bits: &[Ciphertext],
+        bits: Inputs,
         mut blinding: PathBlinding,
         keys: &EvaluationKeys,
     ) -> Result<(Vec<Ciphertext>, Vec<LeafOrder>), Error> {
-        let shards = bits.par_chunks(self.agreement.layout().paths.route.inputs).enumerate();
-        let route =
-            || flatten(shards.map(|(n, bits)| self.route[n % self.route.len()].apply(bits, keys)));
         let draw =
             || blinding.shuffles.take().map_or_else(|| self.draw_shuffles(&blinding, false), Ok);
-        let (routed, shuffles) = rayon::join(route, draw);
+        let (routed, shuffles) = rayon::join(|| self.route(bits, keys), draw);
         let (maps, orders) = shuffles?;
         Ok((FreshMap::apply_each(maps, routed?, keys)?, orders))
     }
@@ -126,15 +130,22 @@ impl Circuit {
     }
 
     /// The fixed map of the compare round, by bundle of rows and then by shard.
-    pub(super) fn select(
-        &self,
-        query: &[Ciphertext],
-        keys: &EvaluationKeys,
-    ) -> Result<Vec<Ciphertext>, Error> {
-        let bundles = query.par_chunks(self.agreement.layout().compare.select.inputs);
-        flatten(
-            bundles
-                .flat_map(|bundle| self.select.par_iter().map(move |map| map.apply(bundle, keys))),
+    pub fn select(&self, query: Inputs, keys: &EvaluationKeys) -> Result<Vec<Ciphertext>, Error> {
+        let shape = self.agreement.layout().compare.select;
+        let bundles = query.ciphertexts.chunks(shape.inputs);
+        let parts = bundles.flat_map(|bundle| self.select.iter().map(move |map| (&**map, bundle)));
+        apply_fixed(parts, query.of_masks, shape.outputs, keys)
+    }
+
+    /// The fixed map of the path round, in the same order.
+    pub fn route(&self, bits: Inputs, keys: &EvaluationKeys) -> Result<Vec<Ciphertext>, Error> {
+        let shape = self.agreement.layout().paths.route;
+        let maps = self.route.iter().map(|map| &**map).cycle();
+        apply_fixed(
+            maps.zip(bits.ciphertexts.chunks(shape.inputs)),
+            bits.of_masks,
+            shape.outputs,
+            keys,
         )
     }
 
@@ -174,6 +185,29 @@ impl FreshMap {
         keys: &EvaluationKeys,
     ) -> Result<Vec<Ciphertext>, Error> {
         flatten(maps.into_par_iter().zip_eq(inputs).map(|(map, input)| map.0.apply(&[input], keys)))
+    }
+}
+
+/// Applies each map to its inputs. `of_masks` has `outputs` ciphertexts for each.
+fn apply_fixed<'a>(
+    parts: impl Iterator<Item = (&'a dyn LoadedMap, &'a [Ciphertext])>,
+    of_masks: Option<Vec<Ciphertext>>,
+    outputs: usize,
+    keys: &EvaluationKeys,
+) -> Result<Vec<Ciphertext>, Error> {
+    let parts = Vec::from_iter(parts).into_par_iter();
+    match of_masks {
+        None => flatten(parts.map(|(map, inputs)| map.apply(inputs, keys))),
+        Some(of_masks) => {
+            let parts = parts.zip_eq(of_masks.into_par_iter().chunks(outputs));
+            flatten(parts.map(|((map, inputs), of_masks)| map.complete(inputs, of_masks, keys)))
+        }
+    }
+}
+
+impl From<Vec<Ciphertext>> for Inputs {
+    fn from(ciphertexts: Vec<Ciphertext>) -> Self {
+        Self { ciphertexts, of_masks: None }
     }
 }
 

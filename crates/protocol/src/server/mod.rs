@@ -1,5 +1,6 @@
 //! The server's side of a query, without I/O.
 
+mod ahead;
 mod check;
 mod circuit;
 #[cfg(test)]
@@ -14,12 +15,13 @@ use rayon::prelude::*;
 use silentwood_core::model::Model;
 use silentwood_core::plan::Manifest;
 
-use self::circuit::{Blinding, Circuit};
+use self::ahead::Ahead;
+use self::circuit::{Blinding, Circuit, Inputs};
 pub use self::states::{ServerQuery, ServerStep};
 use crate::Error;
 use crate::agreement::Agreement;
 use crate::backend::{Backend, BackendKind, Cpu};
-use crate::bfv::{Ciphertext, EvaluationKeys, Flood, Hidden, ReplyFormat};
+use crate::bfv::{Ciphertext, EvaluationKeys, Flood, Hidden, ReplyFormat, Seed};
 use crate::kernel::Kernel;
 use crate::pool::Pool;
 use crate::wire::Kind;
@@ -49,6 +51,8 @@ struct Keyed {
     keys: EvaluationKeys,
     /// For replies of slots, then for each limb of the scores.
     floods: Vec<(ReplyFormat, Pool<Flood>)>,
+    next_query: Ahead,
+    next_coins: Ahead,
 }
 
 impl Server {
@@ -104,7 +108,8 @@ impl Server {
         let floods = flood_pools(agreement)
             .map(|(format, capacity)| (format, Pool::new(capacity)))
             .collect();
-        Ok(Session(Arc::new(Keyed { server: self.clone(), keys, floods })))
+        let (next_query, next_coins) = Default::default();
+        Ok(Session(Arc::new(Keyed { server: self.clone(), keys, floods, next_query, next_coins })))
     }
 
     #[doc(hidden)]
@@ -133,9 +138,12 @@ impl Session {
     /// Does some milliseconds of work that a later query would otherwise wait for. Call it while
     /// idle, until it returns `false`.
     pub fn prepare(&self) -> bool {
-        let Served { circuit, blindings } = &*self.0.server.0;
+        let Keyed { server, keys, floods, next_query, next_coins } = &*self.0;
+        let Served { circuit, blindings } = &*server.0;
         blindings.top_up(|| circuit.prepare().ok())
-            || self.0.floods.iter().any(|(format, pool)| pool.top_up(|| Some(self.flood(*format))))
+            || floods.iter().any(|(format, pool)| pool.top_up(|| Some(self.flood(*format))))
+            || next_query.prepare(|seeds| circuit.select(self.masks(seeds), keys).ok())
+            || next_coins.prepare(|seeds| circuit.route(self.masks(seeds), keys).ok())
     }
 
     /// The most memory that this session holds, queries in progress aside.
@@ -157,13 +165,23 @@ impl Session {
         prepared.unwrap_or_else(|| self.circuit().draw(rows))
     }
 
-    fn receive(&self, kind: Kind, rows: usize, message: &[u8]) -> Result<Vec<Ciphertext>, Error> {
+    fn receive(&self, kind: Kind, rows: usize, message: &[u8]) -> Result<Inputs, Error> {
         let agreement = self.agreement();
-        let ciphertexts = agreement.frame(kind, rows).read(message)?;
-        ciphertexts
-            .into_par_iter()
-            .map(|bytes| agreement.ring.read(bytes, agreement.primes(kind)))
-            .collect()
+        let parts = agreement.frame(kind, rows).read(message)?;
+        let (uploads, announcement) = parts.split_at(agreement.count(kind, rows));
+        let read = |bytes: &&[u8]| agreement.ring.read(bytes, agreement.primes(kind));
+        let ciphertexts = uploads.par_iter().map(read).collect::<Result<_, _>>()?;
+
+        let ahead = if kind == Kind::Query { &self.0.next_query } else { &self.0.next_coins };
+        let seeds: Vec<_> = uploads.iter().map(|bytes| &bytes[..size_of::<Seed>()]).collect();
+        let of_masks = announcement.first().and_then(|next| ahead.advance(&seeds.concat(), next));
+        Ok(Inputs { ciphertexts, of_masks })
+    }
+
+    fn masks(&self, seeds: &[u8]) -> Inputs {
+        let ring = &self.agreement().ring;
+        let mask = |seed| ring.mask_alone(seed, ring.data_primes());
+        seeds.as_chunks().0.par_iter().map(mask).collect::<Vec<_>>().into()
     }
 
     /// Every reply passes through here.
@@ -205,7 +223,11 @@ pub(crate) fn prepared_blindings(manifest: &Manifest) -> (usize, usize) {
 pub(crate) fn session_bytes(agreement: &Agreement) -> usize {
     let floods = flood_pools(agreement)
         .map(|(format, count)| count * Flood::memory_bytes(&agreement.ring, format));
-    agreement.keys.memory_bytes(&agreement.ring) + floods.sum::<usize>()
+    let (layout, parameters) = (agreement.layout(), agreement.parameters());
+    let of_masks = layout.shards * (layout.compare.select.outputs + layout.paths.route.outputs);
+    agreement.keys.memory_bytes(&agreement.ring)
+        + floods.sum::<usize>()
+        + of_masks * 2 * parameters.primes * parameters.degree * size_of::<u64>()
 }
 
 fn flood_pools(agreement: &Agreement) -> impl Iterator<Item = (ReplyFormat, usize)> {

@@ -391,3 +391,49 @@ fn prepared_randomness_is_bounded_used_once_and_gives_the_same_scores() {
     assert!(fill() > 0, "the queries took from the pools");
     assert_eq!(score(), cold);
 }
+
+#[test]
+fn each_mask_is_announced_once_and_used_once() {
+    let [pair, _] = pairs(Comparison::Blind);
+    let agreement = pair.session.agreement();
+    let most = pair.client.manifest().rows_per_query();
+    let queries = [1, most, 1, 1].map(|rows| (rows, pair.messages(rows)));
+    let mut used = std::collections::HashSet::new();
+    for (kind, number) in [(Kind::Query, 0), (Kind::Coins, 2)] {
+        let mut announced: &[u8] = &[];
+        for (rows, messages) in &queries {
+            let parts = agreement.frame(kind, *rows).read(&messages[number]).unwrap();
+            let (next, uploads) = parts.split_last().unwrap();
+            let seeds: Vec<_> = uploads.iter().map(|bytes| &bytes[..size_of::<Seed>()]).collect();
+            assert!(seeds.concat().starts_with(announced));
+            assert!(seeds.into_iter().all(|seed| used.insert(seed)), "a mask served twice");
+            announced = next;
+        }
+    }
+}
+
+#[test]
+fn work_on_announced_masks_changes_no_residue_and_saves_every_key_switch() {
+    for comparison in [Comparison::Blind, Comparison::RangeCover] {
+        let [pair, _] = pairs(comparison);
+        let (session, ring) = (&pair.session, &pair.session.agreement().ring);
+        let blind = comparison == Comparison::Blind;
+        for (round, kind) in [Kind::Query, Kind::Coins].into_iter().enumerate() {
+            if kind == Kind::Coins && !blind {
+                continue;
+            }
+            pair.messages(1);
+            while session.prepare() {}
+            let (_, _, message) = pair.after(round, 1);
+            let fixed = if kind == Kind::Query { Circuit::select } else { Circuit::route };
+            // Only the first of the two finds the announcement that it belongs to.
+            let [(early, saved), (late, spent)] = [(); 2].map(|()| {
+                let (inputs, before) = (session.receive(kind, 1, &message).unwrap(), ring.counts());
+                let outputs = fixed(session.circuit(), inputs, &session.0.keys).unwrap();
+                let transforms = ring.counts().transforms - before.transforms;
+                (outputs.iter().map(|output| ring.export(output)).collect::<Vec<_>>(), transforms)
+            });
+            assert!(early == late && saved == 0 && spent > 0, "{comparison:?}, {kind:?}");
+        }
+    }
+}

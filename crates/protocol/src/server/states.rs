@@ -71,18 +71,18 @@ impl ServerQuery {
         let next = |awaiting| Some(Self { session: session.clone(), rows, awaiting });
         let (bits, blinding) = match awaiting {
             Awaiting::Query if circuit.agreement.is_blind() => {
-                let (coins, blinding) = circuit.compare(&inputs, session.blinding(rows), keys)?;
+                let (coins, blinding) = circuit.compare(inputs, session.blinding(rows), keys)?;
                 return Ok((coins, Kind::Comparisons, next(Awaiting::Coins(blinding))));
             }
             Awaiting::Query => {
-                (circuit.compare_by_range_cover(&inputs, keys)?, session.blinding(rows).paths)
+                (circuit.compare_by_range_cover(inputs, keys)?.into(), session.blinding(rows).paths)
             }
             Awaiting::Coins(blinding) => (inputs, blinding),
             Awaiting::Marks(orders) => {
-                return Ok((circuit.leaves(&inputs, orders), Kind::Scores, None));
+                return Ok((circuit.leaves(&inputs.ciphertexts, orders), Kind::Scores, None));
             }
         };
-        let (costs, orders) = circuit.paths(&bits, blinding, keys)?;
+        let (costs, orders) = circuit.paths(bits, blinding, keys)?;
         Ok((costs, Kind::Paths, next(Awaiting::Marks(orders))))
     }
 
