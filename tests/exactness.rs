@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use silentwood::internals::Kernel;
-use silentwood::{Comparison, Model};
+use silentwood::internals::{Kernel, converse};
+use silentwood::{Client, Comparison, Model, Server};
 
 use crate::forests::{Recipe, sharded};
 use crate::{assert_margins, encrypted, encrypted_with, options, through_the_twin};
@@ -83,6 +83,24 @@ fn leaves_span_several_ciphertexts_and_shards() {
     let (mut forest, model) = sharded();
     let rows = forest.rows(1);
     assert_margins(&encrypted(&model, &rows), &forest.walk(&rows));
+}
+
+#[test]
+fn scores_are_right_with_idle_work_done_on_all_shards_or_on_some() {
+    let (mut forest, model) = sharded();
+    let client = Client::new(model.manifest()).unwrap();
+    let session = Server::new(&model).unwrap().session(client.evaluation_keys()).unwrap();
+    let mut ask_and_idle = |most_steps| {
+        let rows = forest.rows(1);
+        let found = converse(&client, &session, &rows, |_| {}).unwrap().remove(0);
+        assert_margins(&[found.margins], &forest.walk(&rows));
+        (0..most_steps).take_while(|_| session.prepare()).count()
+    };
+    ask_and_idle(usize::MAX);
+    // The last shard's masks are the last step.
+    let steps = ask_and_idle(usize::MAX);
+    ask_and_idle(steps - 1);
+    ask_and_idle(0);
 }
 
 #[test]

@@ -85,17 +85,17 @@ impl Agreement {
         }
     }
 
-    /// The form of a message for `rows` rows; keys are for none. A query or its coins end with the
-    /// seeds that the next such message will start with.
+    /// The form of a message for `rows` rows; keys are for none. A query ends with the seeds
+    /// that the next one will start with.
     pub fn frame(&self, kind: Kind, rows: usize) -> Frame {
         let each = |length| vec![length; self.count(kind, rows)];
         let lengths = match kind {
             Kind::Keys => self.keys.lengths(&self.ring),
-            Kind::Query | Kind::Coins => {
+            Kind::Query => {
                 let announcement = self.count(kind, 1) * size_of::<Seed>();
                 [each(self.ring.seeded_len(self.primes(kind))), vec![announcement]].concat()
             }
-            Kind::Marks => each(self.ring.seeded_len(self.primes(kind))),
+            Kind::Coins | Kind::Marks => each(self.ring.seeded_len(self.primes(kind))),
             Kind::Comparisons | Kind::Paths => each(self.slot_format().len(self.ring.degree())),
             Kind::Scores => each(self.score_formats()[0].len(self.ring.degree())),
         };

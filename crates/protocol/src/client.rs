@@ -26,6 +26,8 @@ const MOST_ZEROS: usize = 64;
 
 /// The holder of the rows and of the secret key. Clones share their keys.
 ///
+/// It holds single-use randomness, so never use one in two processes after a fork or a snapshot.
+///
 /// The [crate's documentation](crate) has a whole query.
 #[derive(Clone)]
 pub struct Client(Arc<Keyed>);
@@ -39,8 +41,8 @@ struct Keyed {
     scores: Vec<Decryptor>,
     bit_layout: Vec<Option<u32>>,
     zeros: Pool<FreshZero>,
-    /// The zeros that the next query and the next coins will start with.
-    announced: [Mutex<Vec<FreshZero>>; 2],
+    /// The zeros that the next query will start with.
+    announced: Mutex<Vec<FreshZero>>,
 }
 
 /// A query that waits for the server's reply. Each step consumes it.
@@ -119,7 +121,11 @@ impl Client {
             return Err(Error::RowLength { expected: schema.features.len(), found: row.len() });
         }
         let keys: Vec<_> = rows.iter().map(|row| schema.keys(row)).collect();
-        let message = self.send_slots(Kind::Query, rows.len(), &agreement.layout().query(&keys));
+        let slots = agreement.layout().query(&keys);
+        let mut zeros = self.zeros(slots.len());
+        let announcement = self.announce(&mut zeros);
+        let parts = [self.encrypt(zeros, &slots), vec![announcement]].concat();
+        let message = agreement.frame(Kind::Query, rows.len()).write(&parts);
         let awaiting = if agreement.is_blind() { Kind::Comparisons } else { Kind::Paths };
         Ok((ClientQuery { client: self.clone(), rows: rows.len(), awaiting }, message))
     }
@@ -164,25 +170,30 @@ impl Client {
         self.0.agreement.frame(Kind::Marks, rows).write(&ciphertexts)
     }
 
-    fn send_slots(&self, kind: Kind, rows: usize, slots: &Slots) -> Vec<u8> {
-        let agreement @ Agreement { ring, .. } = &self.0.agreement;
-        let primes = agreement.primes(kind);
-        let mut zeros: Vec<_> = slots.par_iter().map(|_| self.zero(primes)).collect();
-        let announcement = self.announce(kind, &mut zeros);
+    fn encrypt(&self, zeros: Vec<FreshZero>, slots: &Slots) -> Vec<Vec<u8>> {
+        let ring = &self.0.agreement.ring;
         let encrypt = |(zero, slots): (FreshZero, &Vec<u32>)| {
-            zero.encrypt(ring, &ring.encode(slots), MODULUS.into(), primes)
+            zero.encrypt(ring, &ring.encode(slots), MODULUS.into(), ring.data_primes())
         };
-        let parts = zeros.into_par_iter().zip(slots).map(encrypt).chain([announcement]);
-        agreement.frame(kind, rows).write(&parts.collect::<Vec<_>>())
+        zeros.into_par_iter().zip_eq(slots).map(encrypt).collect()
     }
 
-    /// Swaps the first zeros for those that the last such message announced, and returns their
-    /// seeds. A mask says nothing of a row, and an idle server can already work on it.
-    fn announce(&self, kind: Kind, zeros: &mut [FreshZero]) -> Vec<u8> {
-        let announced = &self.0.announced[usize::from(kind == Kind::Coins)];
-        let mut announced = announced.lock().unwrap_or_else(PoisonError::into_inner);
+    /// Swaps a query's first zeros for those that the last query announced, and returns their
+    /// seeds, so that an idle server can already work on those masks.
+    ///
+    /// Only a row may go under a mask that the server knows. Coins and marks depend on the key and
+    /// on a reply, which a cheating server could make of that very mask.
+    fn announce(&self, zeros: &mut [FreshZero]) -> Vec<u8> {
+        let mut announced = self.0.announced.lock().unwrap_or_else(PoisonError::into_inner);
         announced.iter_mut().zip(zeros).for_each(|(old, new)| std::mem::swap(old, new));
         announced.iter().flat_map(FreshZero::seed).collect()
+    }
+
+    fn zeros(&self, count: usize) -> Vec<FreshZero> {
+        (0..count)
+            .into_par_iter()
+            .map(|_| self.zero(self.0.agreement.parameters().primes))
+            .collect()
     }
 
     /// From the pool, if it has one.
@@ -223,10 +234,7 @@ impl Client {
             .iter()
             .map(|&kind| agreement.count(kind, 1))
             .sum();
-        let first_zeros = |kind| {
-            let zero = |_| new_zero(&agreement, &secret, agreement.primes(kind));
-            Mutex::new((0..agreement.count(kind, 1)).into_par_iter().map(zero).collect())
-        };
+        let first_zero = |_| new_zero(&agreement, &secret, agreement.parameters().primes);
         Ok(Self(Arc::new(Keyed {
             slots: decryptor(agreement.slot_format())?,
             scores: agreement
@@ -240,7 +248,7 @@ impl Client {
                 Vec::new()
             },
             zeros: Pool::new(MOST_ZEROS.min(2 * per_query)),
-            announced: [Kind::Query, Kind::Coins].map(first_zeros),
+            announced: Mutex::new((0..agreement.count(Kind::Query, 1)).map(first_zero).collect()),
             agreement,
             secret,
             evaluation_keys,
@@ -276,7 +284,8 @@ impl ClientQuery {
             Kind::Comparisons => {
                 let slots = client.open_slots(awaiting, rows, reply)?;
                 let coins = layout.coins(rows, &client.0.bit_layout, &slots);
-                (Kind::Paths, client.send_slots(Kind::Coins, rows, &coins))
+                let ciphertexts = client.encrypt(client.zeros(coins.len()), &coins);
+                (Kind::Paths, client.0.agreement.frame(Kind::Coins, rows).write(&ciphertexts))
             }
             Kind::Paths => {
                 let marks = layout.marks(rows, &client.open_slots(awaiting, rows, reply)?);

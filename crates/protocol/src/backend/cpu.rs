@@ -90,6 +90,10 @@ impl LoadedMap for Matrix {
     }
 
     /// Bodies alone need no key switch, and half the products.
+    fn completes_sooner(&self) -> bool {
+        true
+    }
+
     fn complete(
         &self,
         inputs: &[Ciphertext],

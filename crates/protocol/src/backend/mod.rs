@@ -59,7 +59,12 @@ pub trait LoadedMap: Send + Sync {
     fn apply(&self, inputs: &[Ciphertext], keys: &EvaluationKeys)
     -> Result<Vec<Ciphertext>, Error>;
 
-    /// The same residues, given the outputs for the inputs' masks alone. A back end may ignore those.
+    /// Whether [`complete`](Self::complete) takes less time than [`apply`](Self::apply).
+    fn completes_sooner(&self) -> bool {
+        false
+    }
+
+    /// The same residues as `apply`, given its outputs for the inputs' masks alone.
     fn complete(
         &self,
         inputs: &[Ciphertext],

@@ -34,7 +34,8 @@ impl Ring {
     }
 
     /// The ciphertext with this seed's mask and a body of zero.
-    pub fn mask_alone(&self, seed: &Seed, primes: usize) -> Ciphertext {
+    pub fn mask_alone(&self, seed: &Seed) -> Ciphertext {
+        let primes = self.data_primes();
         let mut body = Poly::scratch(self.degree, primes);
         body.fill(0);
         Ciphertext([body, sample::uniform(seed, self.degree, &self.primes[..primes])])

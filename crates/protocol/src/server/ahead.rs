@@ -1,42 +1,43 @@
-//! Work on a client's next message, before that message exists.
+//! Work on a client's next query, before that query exists.
 //!
-//! A fixed map is affine, and all its key switches read only the inputs' masks. A mask does not
-//! depend on the row, so each message announces the seeds of the next one's. An idle server applies
-//! the map to those masks, and later only has to add the share of the bodies.
+//! `select` is affine, and all its key switches read only the inputs' masks. A mask does not depend
+//! on the row, so each query announces the seeds of the next one's. An idle server applies `select`
+//! to those masks, and later only has to add the share of the bodies.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::bfv::Ciphertext;
 
-/// One round's last announcement, and the fixed map's outputs for those masks once they are known.
+/// What `select` gives for a query's masks alone, for the first shards.
+pub type OfMasks = Vec<Vec<Ciphertext>>;
+
+/// A session's last announcement, and the work that has been done on it.
 #[derive(Default)]
-pub struct Ahead(Mutex<(Vec<u8>, Option<Vec<Ciphertext>>)>);
+pub struct Ahead(Mutex<(Vec<u8>, OfMasks)>);
 
 impl Ahead {
-    /// Notes a message's announcement. Returns the outputs for its own `seeds`, if they are known.
-    pub fn advance(&self, seeds: &[u8], announcement: &[u8]) -> Option<Vec<Ciphertext>> {
-        let (expected, outputs) =
-            std::mem::replace(&mut *self.state(), (announcement.into(), None));
-        outputs.filter(|_| expected == seeds)
+    /// Notes a query's announcement, and returns the work that has been done on its own `seeds`.
+    pub fn advance(&self, seeds: &[u8], announcement: &[u8]) -> OfMasks {
+        // A query that is longer than one row's never matches, and more of its kind tend to follow.
+        let next = if announcement.len() == seeds.len() { announcement } else { &[] };
+        let (expected, done) = std::mem::replace(&mut *self.state(), (next.into(), Vec::new()));
+        if expected == seeds { done } else { Vec::new() }
     }
 
-    /// Applies the map to an announcement that still waits for it, and returns whether it did.
-    pub fn prepare(&self, apply: impl FnOnce(&[u8]) -> Option<Vec<Ciphertext>>) -> bool {
-        let seeds = match &*self.state() {
-            (seeds, None) if !seeds.is_empty() => seeds.clone(),
+    /// Adds the next shard's outputs if `select` gives any, and returns whether it did.
+    pub fn prepare(&self, select: impl FnOnce(&[u8], usize) -> Option<Vec<Ciphertext>>) -> bool {
+        let (seeds, shard) = match &*self.state() {
+            (seeds, done) if !seeds.is_empty() => (seeds.clone(), done.len()),
             _ => return false,
         };
-        // The lock is not held meanwhile, so a query never waits for idle work.
-        let outputs = apply(&seeds);
-        let mut state = self.state();
-        let is_of_use = outputs.is_some() && state.0 == seeds;
-        if is_of_use {
-            state.1 = outputs;
-        }
-        is_of_use
+        // The lock is not held meanwhile, so another query or another thread may get there first.
+        let outputs = select(&seeds, shard);
+        let (expected, done) = &mut *self.state();
+        let is_next = *expected == seeds && done.len() == shard;
+        outputs.filter(|_| is_next).map(|outputs| done.push(outputs)).is_some()
     }
 
-    fn state(&self) -> MutexGuard<'_, (Vec<u8>, Option<Vec<Ciphertext>>)> {
+    fn state(&self) -> MutexGuard<'_, (Vec<u8>, OfMasks)> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -46,18 +47,23 @@ mod tests {
     use super::Ahead;
 
     #[test]
-    fn outputs_are_kept_only_for_the_masks_that_arrive() {
-        let (ahead, apply) = (Ahead::default(), |_: &[u8]| Some(Vec::new()));
-        assert!(!ahead.prepare(apply), "nothing is announced");
-        assert!(ahead.advance(b"a", b"b").is_none());
-        assert_eq!([ahead.prepare(apply), ahead.prepare(apply)], [true, false]);
-        assert!(ahead.advance(b"b", b"c").is_some());
+    fn work_is_kept_only_for_the_masks_that_arrive() {
+        let (ahead, two_shards) = (Ahead::default(), |_: &[u8], shard| (shard < 2).then(Vec::new));
+        assert!(!ahead.prepare(two_shards), "nothing is announced");
+        assert!(ahead.advance(b"a", b"b").is_empty());
+        assert_eq!([(); 3].map(|()| ahead.prepare(two_shards)), [true, true, false]);
+        assert_eq!(ahead.advance(b"b", b"c").len(), 2);
 
-        assert!(ahead.prepare(apply));
-        assert!(ahead.advance(b"x", b"d").is_none(), "the message has other masks");
+        assert!(ahead.prepare(two_shards));
+        assert!(ahead.advance(b"x", b"d").is_empty(), "the query has other masks");
 
-        let overtaken = |_: &[u8]| ahead.advance(b"d", b"e").or(Some(Vec::new()));
-        assert!(!ahead.prepare(overtaken));
-        assert!(ahead.advance(b"e", b"f").is_none(), "the outputs were for an earlier message");
+        assert!(!ahead.prepare(|_, _| Some(ahead.advance(b"d", b"e").concat())), "overtaken");
+        assert!(!ahead.prepare(|_, _| ahead.prepare(two_shards).then(Vec::new)), "done twice");
+        assert_eq!(ahead.advance(b"e", b"f").len(), 1);
+
+        assert!(
+            ahead.advance(b"fg", b"h").is_empty() && !ahead.prepare(two_shards),
+            "long queries"
+        );
     }
 }

@@ -5,10 +5,11 @@ use silentwood_core::linear::LinearMap;
 use silentwood_core::plan::{Flips, LeafOrder, Part, Plan, cost};
 use silentwood_core::round::parts;
 
+use super::ahead::OfMasks;
 use crate::Error;
 use crate::agreement::Agreement;
 use crate::backend::{Backend, LoadedMap};
-use crate::bfv::{Ciphertext, EvaluationKeys};
+use crate::bfv::{Ciphertext, EvaluationKeys, Seed};
 
 /// A plan, with its fixed maps loaded for each shard.
 pub struct Circuit {
@@ -19,11 +20,10 @@ pub struct Circuit {
     route: Vec<Box<dyn LoadedMap>>,
 }
 
-/// The ciphertexts that a round starts from.
-pub struct Inputs {
+/// A client's message, and any work that was done ahead on it.
+pub struct Upload {
     pub ciphertexts: Vec<Ciphertext>,
-    /// What the round's fixed map gives for their masks alone, if that is known.
-    pub of_masks: Option<Vec<Ciphertext>>,
+    pub of_masks: OfMasks,
 }
 
 /// The randomness of one query. Its maps are either prepared, or drawn when their round comes.
@@ -78,7 +78,7 @@ impl Circuit {
     /// The blind comparison: a coin for each place.
     pub fn compare(
         &self,
-        query: Inputs,
+        query: Upload,
         Blinding { comparisons, paths }: Blinding,
         keys: &EvaluationKeys,
     ) -> Result<(Vec<Ciphertext>, PathBlinding), Error> {
@@ -90,13 +90,16 @@ impl Circuit {
     /// The shuffled cost of each leaf, and where each row's leaves went.
     pub fn paths(
         &self,
-        bits: Inputs,
+        bits: &[Ciphertext],
         mut blinding: PathBlinding,
         keys: &EvaluationKeys,
     ) -> Result<(Vec<Ciphertext>, Vec<LeafOrder>), Error> {
+        let shards = bits.par_chunks(self.agreement.layout().paths.route.inputs).enumerate();
+        let route =
+            || flatten(shards.map(|(n, bits)| self.route[n % self.route.len()].apply(bits, keys)));
         let draw =
             || blinding.shuffles.take().map_or_else(|| self.draw_shuffles(&blinding, false), Ok);
-        let (routed, shuffles) = rayon::join(|| self.route(bits, keys), draw);
+        let (routed, shuffles) = rayon::join(route, draw);
         let (maps, orders) = shuffles?;
         Ok((FreshMap::apply_each(maps, routed?, keys)?, orders))
     }
@@ -130,23 +133,31 @@ impl Circuit {
     }
 
     /// The fixed map of the compare round, by bundle of rows and then by shard.
-    pub fn select(&self, query: Inputs, keys: &EvaluationKeys) -> Result<Vec<Ciphertext>, Error> {
-        let shape = self.agreement.layout().compare.select;
-        let bundles = query.ciphertexts.chunks(shape.inputs);
-        let parts = bundles.flat_map(|bundle| self.select.iter().map(move |map| (&**map, bundle)));
-        apply_fixed(parts, query.of_masks, shape.outputs, keys)
+    pub(super) fn select(
+        &self,
+        Upload { ciphertexts, of_masks }: Upload,
+        keys: &EvaluationKeys,
+    ) -> Result<Vec<Ciphertext>, Error> {
+        let bundles = ciphertexts.chunks(self.agreement.layout().compare.select.inputs);
+        let parts = bundles.flat_map(|bundle| self.select.iter().map(move |map| (map, bundle)));
+        let mut of_masks = of_masks.into_iter();
+        let parts: Vec<_> = parts.map(|(map, bundle)| (map, bundle, of_masks.next())).collect();
+        flatten(parts.into_par_iter().map(|(map, bundle, of_masks)| match of_masks {
+            Some(of_masks) => map.complete(bundle, of_masks, keys),
+            None => map.apply(bundle, keys),
+        }))
     }
 
-    /// The fixed map of the path round, in the same order.
-    pub fn route(&self, bits: Inputs, keys: &EvaluationKeys) -> Result<Vec<Ciphertext>, Error> {
-        let shape = self.agreement.layout().paths.route;
-        let maps = self.route.iter().map(|map| &**map).cycle();
-        apply_fixed(
-            maps.zip(bits.ciphertexts.chunks(shape.inputs)),
-            bits.of_masks,
-            shape.outputs,
-            keys,
-        )
+    /// A shard's `select` of the masks with these seeds, if there is such a shard and it is of use.
+    pub fn select_masks(
+        &self,
+        seeds: &[Seed],
+        shard: usize,
+        keys: &EvaluationKeys,
+    ) -> Option<Vec<Ciphertext>> {
+        let map = self.select.get(shard).filter(|map| map.completes_sooner())?;
+        let masks = seeds.par_iter().map(|seed| self.agreement.ring.mask_alone(seed));
+        map.apply(&masks.collect::<Vec<_>>(), keys).ok()
     }
 
     fn draw_comparisons(
@@ -185,29 +196,6 @@ impl FreshMap {
         keys: &EvaluationKeys,
     ) -> Result<Vec<Ciphertext>, Error> {
         flatten(maps.into_par_iter().zip_eq(inputs).map(|(map, input)| map.0.apply(&[input], keys)))
-    }
-}
-
-/// Applies each map to its inputs. `of_masks` has `outputs` ciphertexts for each.
-fn apply_fixed<'a>(
-    parts: impl Iterator<Item = (&'a dyn LoadedMap, &'a [Ciphertext])>,
-    of_masks: Option<Vec<Ciphertext>>,
-    outputs: usize,
-    keys: &EvaluationKeys,
-) -> Result<Vec<Ciphertext>, Error> {
-    let parts = Vec::from_iter(parts).into_par_iter();
-    match of_masks {
-        None => flatten(parts.map(|(map, inputs)| map.apply(inputs, keys))),
-        Some(of_masks) => {
-            let parts = parts.zip_eq(of_masks.into_par_iter().chunks(outputs));
-            flatten(parts.map(|((map, inputs), of_masks)| map.complete(inputs, of_masks, keys)))
-        }
-    }
-}
-
-impl From<Vec<Ciphertext>> for Inputs {
-    fn from(ciphertexts: Vec<Ciphertext>) -> Self {
-        Self { ciphertexts, of_masks: None }
     }
 }
 

@@ -16,7 +16,7 @@ use silentwood_core::model::Model;
 use silentwood_core::plan::Manifest;
 
 use self::ahead::Ahead;
-use self::circuit::{Blinding, Circuit, Inputs};
+use self::circuit::{Blinding, Circuit, Upload};
 pub use self::states::{ServerQuery, ServerStep};
 use crate::Error;
 use crate::agreement::Agreement;
@@ -51,8 +51,7 @@ struct Keyed {
     keys: EvaluationKeys,
     /// For replies of slots, then for each limb of the scores.
     floods: Vec<(ReplyFormat, Pool<Flood>)>,
-    next_query: Ahead,
-    next_coins: Ahead,
+    ahead: Ahead,
 }
 
 impl Server {
@@ -108,8 +107,7 @@ impl Server {
         let floods = flood_pools(agreement)
             .map(|(format, capacity)| (format, Pool::new(capacity)))
             .collect();
-        let (next_query, next_coins) = Default::default();
-        Ok(Session(Arc::new(Keyed { server: self.clone(), keys, floods, next_query, next_coins })))
+        Ok(Session(Arc::new(Keyed { server: self.clone(), keys, floods, ahead: Ahead::default() })))
     }
 
     #[doc(hidden)]
@@ -135,15 +133,20 @@ impl Session {
         Ok(ServerQuery::new(self.clone(), rows))
     }
 
-    /// Does some milliseconds of work that a later query would otherwise wait for. Call it while
-    /// idle, until it returns `false`.
+    /// Does a share of the work that a later query would otherwise wait for. Call it while idle,
+    /// until it returns `false`.
     pub fn prepare(&self) -> bool {
-        let Keyed { server, keys, floods, next_query, next_coins } = &*self.0;
-        let Served { circuit, blindings } = &*server.0;
+        let select = |seeds: &[u8], shard| {
+            self.circuit().select_masks(seeds.as_chunks().0, shard, &self.0.keys)
+        };
+        self.fill_pools() || self.0.ahead.prepare(select)
+    }
+
+    /// The part of [`prepare`](Self::prepare) that is never in vain.
+    pub(crate) fn fill_pools(&self) -> bool {
+        let Served { circuit, blindings } = &*self.0.server.0;
         blindings.top_up(|| circuit.prepare().ok())
-            || floods.iter().any(|(format, pool)| pool.top_up(|| Some(self.flood(*format))))
-            || next_query.prepare(|seeds| circuit.select(self.masks(seeds), keys).ok())
-            || next_coins.prepare(|seeds| circuit.route(self.masks(seeds), keys).ok())
+            || self.0.floods.iter().any(|(format, pool)| pool.top_up(|| Some(self.flood(*format))))
     }
 
     /// The most memory that this session holds, queries in progress aside.
@@ -165,23 +168,16 @@ impl Session {
         prepared.unwrap_or_else(|| self.circuit().draw(rows))
     }
 
-    fn receive(&self, kind: Kind, rows: usize, message: &[u8]) -> Result<Inputs, Error> {
+    fn receive(&self, kind: Kind, rows: usize, message: &[u8]) -> Result<Upload, Error> {
         let agreement = self.agreement();
         let parts = agreement.frame(kind, rows).read(message)?;
         let (uploads, announcement) = parts.split_at(agreement.count(kind, rows));
         let read = |bytes: &&[u8]| agreement.ring.read(bytes, agreement.primes(kind));
         let ciphertexts = uploads.par_iter().map(read).collect::<Result<_, _>>()?;
 
-        let ahead = if kind == Kind::Query { &self.0.next_query } else { &self.0.next_coins };
         let seeds: Vec<_> = uploads.iter().map(|bytes| &bytes[..size_of::<Seed>()]).collect();
-        let of_masks = announcement.first().and_then(|next| ahead.advance(&seeds.concat(), next));
-        Ok(Inputs { ciphertexts, of_masks })
-    }
-
-    fn masks(&self, seeds: &[u8]) -> Inputs {
-        let ring = &self.agreement().ring;
-        let mask = |seed| ring.mask_alone(seed, ring.data_primes());
-        seeds.as_chunks().0.par_iter().map(mask).collect::<Vec<_>>().into()
+        let of_masks = announcement.first().map(|next| self.0.ahead.advance(&seeds.concat(), next));
+        Ok(Upload { ciphertexts, of_masks: of_masks.unwrap_or_default() })
     }
 
     /// Every reply passes through here.
@@ -224,7 +220,7 @@ pub(crate) fn session_bytes(agreement: &Agreement) -> usize {
     let floods = flood_pools(agreement)
         .map(|(format, count)| count * Flood::memory_bytes(&agreement.ring, format));
     let (layout, parameters) = (agreement.layout(), agreement.parameters());
-    let of_masks = layout.shards * (layout.compare.select.outputs + layout.paths.route.outputs);
+    let of_masks = layout.shards * layout.compare.select.outputs;
     agreement.keys.memory_bytes(&agreement.ring)
         + floods.sum::<usize>()
         + of_masks * 2 * parameters.primes * parameters.degree * size_of::<u64>()

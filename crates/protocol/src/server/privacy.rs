@@ -2,6 +2,8 @@
 //!
 //! The randomness is the real generator's, so every bound is at least six deviations wide.
 
+use std::collections::HashSet;
+
 use silentwood_core::forest::{Forest, Node, Split, Tree};
 use silentwood_core::key::{self, KeySet};
 use silentwood_core::linear::{Groups, MODULUS};
@@ -393,47 +395,48 @@ fn prepared_randomness_is_bounded_used_once_and_gives_the_same_scores() {
 }
 
 #[test]
-fn each_mask_is_announced_once_and_used_once() {
+fn each_mask_serves_once_and_only_a_rows_is_known_early() {
     let [pair, _] = pairs(Comparison::Blind);
     let agreement = pair.session.agreement();
-    let most = pair.client.manifest().rows_per_query();
-    let queries = [1, most, 1, 1].map(|rows| (rows, pair.messages(rows)));
-    let mut used = std::collections::HashSet::new();
-    for (kind, number) in [(Kind::Query, 0), (Kind::Coins, 2)] {
-        let mut announced: &[u8] = &[];
-        for (rows, messages) in &queries {
-            let parts = agreement.frame(kind, *rows).read(&messages[number]).unwrap();
-            let (next, uploads) = parts.split_last().unwrap();
-            let seeds: Vec<_> = uploads.iter().map(|bytes| &bytes[..size_of::<Seed>()]).collect();
-            assert!(seeds.concat().starts_with(announced));
-            assert!(seeds.into_iter().all(|seed| used.insert(seed)), "a mask served twice");
-            announced = next;
+    let (mut known, mut announced) = (HashSet::new(), Vec::new());
+    for rows in [1, pair.client.manifest().rows_per_query(), 1, 1] {
+        let messages = pair.messages(rows);
+        let mut seeds = Vec::<u8>::new();
+        let mut next: &[u8] = &[];
+        for (kind, message) in
+            [Kind::Query, Kind::Coins, Kind::Marks].iter().zip(messages.chunks(2))
+        {
+            let parts = agreement.frame(*kind, rows).read(&message[0]).unwrap();
+            let (uploads, announcement) = parts.split_at(agreement.count(*kind, rows));
+            seeds.extend(uploads.iter().flat_map(|bytes| &bytes[..size_of::<Seed>()]));
+            next = announcement.first().unwrap_or(&next);
         }
+        assert_eq!(next.len(), agreement.count(Kind::Query, 1) * size_of::<Seed>());
+        let unannounced =
+            seeds.strip_prefix(&announced[..]).expect("the announced masks come first");
+        for seed in [unannounced, next].concat().chunks(size_of::<Seed>()) {
+            assert!(known.insert(seed.to_vec()), "the server has seen this mask before");
+        }
+        announced = next.to_vec();
     }
 }
 
 #[test]
-fn work_on_announced_masks_changes_no_residue_and_saves_every_key_switch() {
+fn work_on_announced_masks_changes_no_residue_and_leaves_no_transform() {
     for comparison in [Comparison::Blind, Comparison::RangeCover] {
         let [pair, _] = pairs(comparison);
         let (session, ring) = (&pair.session, &pair.session.agreement().ring);
-        let blind = comparison == Comparison::Blind;
-        for (round, kind) in [Kind::Query, Kind::Coins].into_iter().enumerate() {
-            if kind == Kind::Coins && !blind {
-                continue;
-            }
-            pair.messages(1);
-            while session.prepare() {}
-            let (_, _, message) = pair.after(round, 1);
-            let fixed = if kind == Kind::Query { Circuit::select } else { Circuit::route };
-            // Only the first of the two finds the announcement that it belongs to.
-            let [(early, saved), (late, spent)] = [(); 2].map(|()| {
-                let (inputs, before) = (session.receive(kind, 1, &message).unwrap(), ring.counts());
-                let outputs = fixed(session.circuit(), inputs, &session.0.keys).unwrap();
-                let transforms = ring.counts().transforms - before.transforms;
-                (outputs.iter().map(|output| ring.export(output)).collect::<Vec<_>>(), transforms)
-            });
-            assert!(early == late && saved == 0 && spent > 0, "{comparison:?}, {kind:?}");
-        }
+        pair.messages(1);
+        while session.prepare() {}
+        let (_, _, query) = pair.after(0, 1);
+        // Only the first of the two follows the query that announced it.
+        let [(early, left), (late, all)] = [(); 2].map(|()| {
+            let (upload, before) =
+                (session.receive(Kind::Query, 1, &query).unwrap(), ring.counts());
+            let outputs = session.circuit().select(upload, &session.0.keys).unwrap();
+            let transforms = ring.counts().transforms - before.transforms;
+            (outputs.iter().map(|output| ring.export(output)).collect::<Vec<_>>(), transforms)
+        });
+        assert!(early == late && left == 0 && all > 0, "{comparison:?}");
     }
 }

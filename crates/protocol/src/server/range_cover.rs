@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use silentwood_core::linear::{Rotation, reduce};
 
-use super::circuit::{Circuit, Inputs};
+use super::circuit::{Circuit, Upload};
 use crate::Error;
 use crate::bfv::{Ciphertext, EvaluationKeys};
 
@@ -11,7 +11,7 @@ impl Circuit {
     /// Leaves `weight!` at every level of a place whose threshold the key passes, and 0 otherwise.
     pub fn compare_by_range_cover(
         &self,
-        query: Inputs,
+        query: Upload,
         keys: &EvaluationKeys,
     ) -> Result<Vec<Ciphertext>, Error> {
         let (ring, compare) = (&*self.agreement.ring, &self.agreement.layout().compare);

@@ -65,24 +65,24 @@ impl ServerQuery {
     }
 
     pub(super) fn compute(self, message: &[u8]) -> Result<Round, Error> {
-        let inputs = self.session.receive(self.kind(), self.rows, message)?;
+        let upload = self.session.receive(self.kind(), self.rows, message)?;
         let Self { session, rows, awaiting } = self;
         let (circuit, keys) = (session.circuit(), &session.0.keys);
         let next = |awaiting| Some(Self { session: session.clone(), rows, awaiting });
         let (bits, blinding) = match awaiting {
             Awaiting::Query if circuit.agreement.is_blind() => {
-                let (coins, blinding) = circuit.compare(inputs, session.blinding(rows), keys)?;
+                let (coins, blinding) = circuit.compare(upload, session.blinding(rows), keys)?;
                 return Ok((coins, Kind::Comparisons, next(Awaiting::Coins(blinding))));
             }
             Awaiting::Query => {
-                (circuit.compare_by_range_cover(inputs, keys)?.into(), session.blinding(rows).paths)
+                (circuit.compare_by_range_cover(upload, keys)?, session.blinding(rows).paths)
             }
-            Awaiting::Coins(blinding) => (inputs, blinding),
+            Awaiting::Coins(blinding) => (upload.ciphertexts, blinding),
             Awaiting::Marks(orders) => {
-                return Ok((circuit.leaves(&inputs.ciphertexts, orders), Kind::Scores, None));
+                return Ok((circuit.leaves(&upload.ciphertexts, orders), Kind::Scores, None));
             }
         };
-        let (costs, orders) = circuit.paths(bits, blinding, keys)?;
+        let (costs, orders) = circuit.paths(&bits, blinding, keys)?;
         Ok((costs, Kind::Paths, next(Awaiting::Marks(orders))))
     }
 

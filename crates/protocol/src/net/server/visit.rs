@@ -12,11 +12,11 @@ use super::catalog::{Credential, Hosted};
 use super::key_cache::Keys;
 use super::metrics::reason;
 use super::service::State;
-use crate::ServerStep;
 use crate::net::link::{Frame, HEARTBEAT, Link, OUT_OF_PLACE, Stream, within};
 use crate::net::message::{Request, Response};
 use crate::net::token::Secret;
 use crate::net::{Error, Refusal};
+use crate::{ServerStep, Session};
 
 /// How long a shutdown gives a client to read its refusal. An idle one never does.
 const LAST_WAIT: Duration = Duration::from_millis(500);
@@ -137,7 +137,7 @@ impl<'a> Visit<'a> {
         let state = self.state;
         let Some(keys) = state.unless_draining(self.agree_on_keys()).await? else { return Ok(()) };
         loop {
-            let waiting = while_preparing(state, &keys, self.next_request());
+            let waiting = while_idle(state, &keys, Session::prepare, self.next_request());
             match state.unless_draining(waiting).await? {
                 Some(Request::Query { rows }) => self.answer(&keys, rows).await?,
                 Some(_) => return Err(OUT_OF_PLACE),
@@ -192,7 +192,7 @@ impl<'a> Visit<'a> {
         let mut query = keys.session.query(rows as usize)?;
         loop {
             let receiving = receive_data(self.link, query.expected_bytes());
-            let message = while_preparing(state, keys, receiving).await?;
+            let message = while_idle(state, keys, Session::fill_pools, receiving).await?;
             match self.compute(&share, move || query.step(&message)).await? {
                 ServerStep::Continue(next, reply) => {
                     self.link.send_data(&reply).await?;
@@ -267,9 +267,14 @@ impl<'a> Visit<'a> {
     }
 }
 
-async fn while_preparing<T>(state: &State, keys: &Keys, wait: impl Future<Output = T>) -> T {
+async fn while_idle<T>(
+    state: &State,
+    keys: &Keys,
+    work: fn(&Session) -> bool,
+    wait: impl Future<Output = T>,
+) -> T {
     let session = keys.session.clone();
-    state.compute.meanwhile(wait, move || session.prepare()).await
+    state.compute.meanwhile(wait, move || work(&session)).await
 }
 
 async fn receive_request(link: &mut Link) -> Result<Request, Error> {
