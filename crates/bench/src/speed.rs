@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use silentwood::BackendKind;
 
+use self::floor::Floor;
 pub use self::measure::run_errand;
 use self::measure::{Measurement, Subject};
 pub use self::synthetic::Synthetic;
@@ -72,9 +73,11 @@ const COST: &[Column] = &[
 const BREAKDOWN: &[Column] = &[
     ("transforms", |m| Some(m.floor.transforms as f64)),
     ("products", |m| Some(m.floor.products as f64)),
-    ("ms in transforms", |m| Some(1e3 * m.floor.transform_seconds)),
-    ("ms in products", |m| Some(1e3 * m.floor.product_seconds)),
-    ("time / floor", |m| Some(m.seconds / (m.floor.transform_seconds + m.floor.product_seconds))),
+    ("ms in transforms", |m| Some(1e3 * m.floor.transform_seconds())),
+    ("ms in products", |m| Some(1e3 * m.floor.product_seconds())),
+    ("time / floor", |m| {
+        Some(m.seconds / (m.floor.transform_seconds() + m.floor.product_seconds()))
+    }),
     ("predicted / time", |m| Some(m.estimate.seconds_per_row / m.seconds)),
     ("predicted / memory", |m| {
         Some(m.estimate.server_memory_bytes as f64 / m.serving.peak_bytes? as f64)
@@ -106,6 +109,7 @@ pub fn corpus(CorpusArguments { selection, backend, quick }: &CorpusArguments) -
         eprintln!("measuring {name}");
         measured.push((name, subject.measure(selection.rows.into(), !quick)?));
     }
+    Floor::share_best_speeds(measured.iter_mut().map(|(_, each)| &mut each.floor).collect());
     println!("{}", table("cost", "a row alone, both roles", COST, &measured).with_mean());
     // Work is counted, and predicted, for the processor only.
     if *backend == BackendKind::Cpu {

@@ -4,20 +4,18 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use silentwood::internals::bfv::{Poly, Ring};
 use silentwood::internals::{Kernel, Transform};
 
 /// The terms of the timed sum of products: few enough to stay in the cache.
 const TERMS: usize = 4;
 
-/// Counted passes over one limb, and their time if each ran at its best and no thread ever waited.
-#[derive(Serialize, Deserialize)]
+/// Counted passes over one limb, and the least time that one takes if no thread ever waits.
 pub struct Floor {
     pub transforms: usize,
     pub products: usize,
-    pub transform_seconds: f64,
-    pub product_seconds: f64,
+    per_transform: f64,
+    per_product: f64,
 }
 
 impl Floor {
@@ -43,9 +41,24 @@ impl Floor {
         Ok(Self {
             transforms,
             products,
-            transform_seconds: transforms as f64 * per_transform / 2.0,
-            product_seconds: products as f64 * per_product / (2 * TERMS) as f64,
+            per_transform: per_transform / 2.0,
+            per_product: per_product / (2 * TERMS) as f64,
         })
+    }
+
+    /// Gives floors of one degree the best speeds of any, so that a noisy moment flatters none.
+    pub fn share_best_speeds(mut floors: Vec<&mut Self>) {
+        let least = |of: fn(&Self) -> f64| floors.iter().map(|x| of(x)).fold(f64::MAX, f64::min);
+        let best = (least(|floor| floor.per_transform), least(|floor| floor.per_product));
+        floors.iter_mut().for_each(|floor| (floor.per_transform, floor.per_product) = best);
+    }
+
+    pub fn transform_seconds(&self) -> f64 {
+        self.transforms as f64 * self.per_transform
+    }
+
+    pub fn product_seconds(&self) -> f64 {
+        self.products as f64 * self.per_product
     }
 }
 
