@@ -16,7 +16,7 @@ use crate::wire::Kind;
 
 /// The program, the forest, the plan and SEAL's tables.
 const RESIDENT_BYTES: usize = 35_000_000;
-const SAMPLES: usize = 9;
+const SAMPLES: usize = 20;
 
 /// The expected cost of scoring one row at a time.
 #[derive(Clone, Debug, Serialize)]
@@ -67,7 +67,8 @@ fn seconds_per_pass(agreement: &Agreement) -> Result<f64, Error> {
     let mut times = (0..SAMPLES).map(time).collect::<Result<Vec<_>, _>>()?;
     times.sort();
     let passes = cost::map(&shape, parameters.primes, 0).passes(parameters);
-    Ok(times[SAMPLES / 2].as_secs_f64() / passes as f64)
+    // Other programs only ever add time, and in bursts.
+    Ok(times[SAMPLES / 4].as_secs_f64() / passes as f64)
 }
 
 fn server_memory_bytes(agreement: &Agreement) -> usize {
