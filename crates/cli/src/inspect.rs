@@ -137,8 +137,9 @@ fn public_text(manifest: &Manifest) -> Result<()> {
     field(
         "per row",
         format_args!(
-            "about {:.2} s of one core, {} and {} round trips",
-            cost.seconds_per_row,
+            "about {:.0} ms on {} of this machine, {} and {} round trips",
+            1e3 * cost.seconds_per_row,
+            counted(rayon::current_num_threads(), "thread"),
             bytes(cost.bytes_per_row as f64),
             manifest.round_trips()
         ),
