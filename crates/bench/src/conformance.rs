@@ -20,6 +20,7 @@ type Size = (usize, usize, u32);
 const SMALL: Size = (8192, 3, 43);
 const WIDE_PRIMES: Size = (16384, 5, 48);
 const NARROW_PRIMES: Size = (32768, 4, 36);
+const MOST_PRIMES: Size = (32768, 10, 48);
 
 type Check = (&'static str, fn(BackendKind) -> Result<()>);
 
@@ -33,6 +34,7 @@ const SUITE: &[Check] = &[
     ("rotations at every level, with long and short keys", rotations),
     ("products of wide primes", |kind| product(kind, WIDE_PRIMES)),
     ("products of narrow primes", |kind| product(kind, NARROW_PRIMES)),
+    ("products of the most primes", |kind| product(kind, MOST_PRIMES)),
     ("several clients at once", several_clients),
     ("blind queries", |kind| queries(kind, Comparison::Blind)),
     ("range-cover queries", |kind| queries(kind, Comparison::RangeCover)),
