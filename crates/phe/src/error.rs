@@ -1,0 +1,44 @@
+//! What can go wrong.
+
+/// Why a step failed. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The peer uses a later format.
+    #[error(
+        "the data has format version {found}, which this build does not read; upgrade silentwood-phe"
+    )]
+    Version {
+        /// Its version.
+        found: u8,
+    },
+    /// A message or key is not of the kind that comes next.
+    #[error("a message is out of order or for another protocol or scheme; start again")]
+    Unexpected,
+    /// A message or key does not have the size that the parameters give it.
+    #[error(
+        "a message has {found} bytes instead of {expected}; check that both sides use the same keys and parameters"
+    )]
+    Length {
+        /// The size that the parameters give.
+        expected: usize,
+        /// The size received.
+        found: usize,
+    },
+    /// A message or key has the right size and impossible contents.
+    #[error("a message is damaged ({fault}); start again")]
+    Malformed {
+        /// What is impossible about it.
+        fault: &'static str,
+    },
+}
+
+impl Error {
+    /// Fails unless there are exactly `expected` bytes.
+    pub fn check_length(bytes: &[u8], expected: usize) -> Result<(), Self> {
+        match bytes.len() {
+            found if found == expected => Ok(()),
+            found => Err(Self::Length { expected, found }),
+        }
+    }
+}
