@@ -13,6 +13,7 @@ use bincode::config::{Config, standard};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufStream};
+use tokio::io::{empty, join, sink};
 
 use super::Error;
 
@@ -27,6 +28,8 @@ const PIECE_BYTES: usize = 256 << 10;
 pub(super) const MANIFEST_LIMIT: usize = 16 << 20;
 /// How often a server that is computing says so.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
+/// No peer may keep this side waiting longer for one thing, however often it says so.
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 pub(super) const OUT_OF_PLACE: Error = Error::Damaged("a frame that does not belong here");
 
@@ -76,19 +79,35 @@ impl Link {
 
     /// Exchanges greetings. A client sends its token only after this has succeeded.
     pub async fn greet(&mut self) -> Result<(), Error> {
-        self.write(&[&MAGIC, &VERSION.to_le_bytes()]).await?;
-        let greeting = self.read(MAGIC.len() + 2).await?;
+        self.greet_as(MAGIC, VERSION).await
+    }
+
+    /// The same for another conversation in these frames.
+    pub async fn greet_as(&mut self, magic: [u8; 4], ours: u16) -> Result<(), Error> {
+        self.write(&[&magic, &ours.to_le_bytes()]).await?;
+        let greeting = self.read(magic.len() + 2).await?;
         match *greeting {
-            [.., low, high] if greeting.starts_with(&MAGIC) => {
+            [.., low, high] if greeting.starts_with(&magic) => {
                 match u16::from_le_bytes([low, high]) {
-                    VERSION => Ok(()),
-                    theirs => Err(Error::WireVersion { ours: VERSION, theirs }),
+                    theirs if theirs == ours => Ok(()),
+                    theirs => Err(Error::WireVersion { ours, theirs }),
                 }
             }
             // A TLS alert or handshake record.
             [0x15 | 0x16, 0x03, ..] => Err(Error::PeerUsesTls),
             _ => Err(Error::NotSilentWood),
         }
+    }
+
+    /// A link that only receives and one that only sends, with a timeout of its own.
+    pub fn split(self, send_timeout: Duration) -> (Self, Self) {
+        let (input, output) = tokio::io::split(self.stream);
+        let receiver = Self::new(Box::new(join(input, sink())), self.timeout);
+        let sender = Self::new(Box::new(join(empty(), output)), send_timeout);
+        (
+            Self { frames_received: self.frames_received, ..receiver },
+            Self { frames_sent: self.frames_sent, ..sender },
+        )
     }
 
     pub async fn send(&mut self, message: &(impl Serialize + Sync)) -> Result<(), Error> {
@@ -135,7 +154,7 @@ impl Link {
     /// input resets it, and the peer might never see the last frame.
     pub async fn linger(&mut self) -> io::Result<()> {
         self.stream.shutdown().await?;
-        tokio::io::copy_buf(&mut self.stream, &mut tokio::io::sink()).await.map(drop)
+        tokio::io::copy_buf(&mut self.stream, &mut sink()).await.map(drop)
     }
 
     async fn send_frame(&mut self, kind: Kind, payload: &[u8]) -> Result<(), Error> {

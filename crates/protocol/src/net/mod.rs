@@ -36,6 +36,7 @@ mod compute;
 mod error;
 mod link;
 mod message;
+mod party;
 mod server;
 mod tls;
 mod token;
@@ -48,6 +49,12 @@ pub use message::{ModelId, Refusal};
 pub use server::{Catalog, Grant, Limits, Listener, Service, Transport};
 pub use tls::{ClientTls, ServerTls};
 pub use token::Token;
+
+/// Links between the parties of `silentwood federate`. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use super::party::{Door, Invitation, Peer, PeerError, join};
+}
 
 /// No lock here guards an invariant that a panic could break, so one failed connection need not
 /// fail all later ones.

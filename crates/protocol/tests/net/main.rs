@@ -6,6 +6,7 @@ mod faults;
 mod formats;
 mod frames;
 mod limits;
+mod parties;
 mod reload;
 mod runs;
 mod setting;

@@ -2,18 +2,14 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Remote;
 use crate::client::Residues;
 use crate::net::compute::Compute;
-use crate::net::link::{Frame, Link, MANIFEST_LIMIT, OUT_OF_PLACE, within};
+use crate::net::link::{Frame, LONGEST_WAIT, Link, MANIFEST_LIMIT, OUT_OF_PLACE, within};
 use crate::net::message::{Request, Response, Sha256Digest};
 use crate::net::{Error, ModelId};
 use crate::{Client, Manifest};
-
-/// No server may keep a client waiting longer for one answer, however often it says `Working`.
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 pub(super) struct Connection {
     link: Link,

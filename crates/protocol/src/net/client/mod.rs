@@ -8,4 +8,5 @@ mod scorer;
 
 pub use pipeline::{Predictions, Rows};
 pub use remote::Remote;
+pub(super) use retry::Backoff;
 pub use scorer::{Scorer, Traffic};

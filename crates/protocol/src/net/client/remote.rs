@@ -46,11 +46,11 @@ pub struct Remote {
     host: String,
     dial: Arc<dyn Fn() -> Dialing + Send + Sync>,
     tls: Tls,
-    pub(super) token: Option<Token>,
+    pub(in crate::net) token: Option<Token>,
     pub(super) model: Option<String>,
     pub(super) version: Option<String>,
     timeout: Duration,
-    pub(super) retry_for: Duration,
+    pub(in crate::net) retry_for: Duration,
     batch: Option<usize>,
     in_flight: Option<usize>,
 }
@@ -211,6 +211,17 @@ impl Remote {
     }
 
     pub(super) async fn reach(&self) -> Result<Connection, Error> {
+        self.reach_with(Connection::greet).await
+    }
+
+    /// Opens a stream, and lets `greet` speak first on it.
+    pub(in crate::net) async fn reach_with<T, F>(
+        &self,
+        greet: impl FnOnce(Link) -> F,
+    ) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
         let greeted = async {
             let unreachable = |cause| Error::Connect { address: self.address.clone(), cause };
             let stream = (self.dial)().await.map_err(unreachable)?;
@@ -219,7 +230,7 @@ impl Remote {
                 Tls::System => ClientTls::system()?.connect(&self.host, stream).await?,
                 Tls::Given(tls) => tls.connect(&self.host, stream).await?,
             };
-            Connection::greet(Link::new(stream, self.timeout)).await
+            greet(Link::new(stream, self.timeout)).await
         };
         within(self.timeout.min(GREETING_TIMEOUT), greeted).await
     }

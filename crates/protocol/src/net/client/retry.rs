@@ -9,7 +9,7 @@ use crate::net::Error;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
-pub(super) struct Backoff {
+pub(in crate::net) struct Backoff {
     patience: Duration,
     first_failure: Option<Instant>,
     pause: Duration,

@@ -54,6 +54,24 @@ impl Listener {
     pub fn address(&self) -> SocketAddr {
         self.address
     }
+
+    /// The next connection, and what must protect it.
+    pub(in crate::net) async fn accept(&self) -> (TcpStream, SocketAddr, Transport) {
+        loop {
+            match self.socket.accept().await {
+                Ok((stream, peer)) => {
+                    // This fails only on a socket that is already dead, which the first read reports.
+                    let _ = stream.set_nodelay(true);
+                    return (stream, peer, self.transport.clone());
+                }
+                // Usually the process is out of file descriptors until a client leaves.
+                Err(error) => {
+                    tracing::error!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(250)).await;
+                }
+            }
+        }
+    }
 }
 
 pub(super) async fn run(state: &Arc<State>, listener: Listener) {
@@ -64,17 +82,9 @@ pub(super) async fn run(state: &Arc<State>, listener: Listener) {
             if visits.len() >= state.limits.connections.saturating_add(SPARE_SOCKETS) {
                 visits.join_next().await;
             }
-            match listener.socket.accept().await {
-                Ok((stream, peer)) => {
-                    let visit = welcome(state.clone(), stream, listener.transport.clone());
-                    visits.spawn(visit.instrument(tracing::warn_span!("connection", %peer)));
-                }
-                // Usually the process is out of file descriptors until a client leaves.
-                Err(error) => {
-                    tracing::error!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(250)).await;
-                }
-            }
+            let (stream, peer, transport) = listener.accept().await;
+            let visit = welcome(state.clone(), stream, transport);
+            visits.spawn(visit.instrument(tracing::warn_span!("connection", %peer)));
         }
     };
     let _: Result<(), _> = state.unless_draining(accepting).await;
@@ -87,8 +97,6 @@ pub(super) async fn run(state: &Arc<State>, listener: Listener) {
 }
 
 async fn welcome(state: Arc<State>, stream: TcpStream, transport: Transport) -> Result<(), Error> {
-    // This fails only on a socket that is already dead, which the first read reports.
-    let _ = stream.set_nodelay(true);
     let Transport::Tls(tls) = transport else {
         return visit::serve(&state, Box::new(stream), None).await;
     };

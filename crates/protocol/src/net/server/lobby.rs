@@ -12,7 +12,7 @@ pub(super) const PLACES: usize = 256;
 
 /// When it is full, whoever has waited longest leaves. So silent peers cannot keep clients out.
 #[derive(Default)]
-pub(super) struct Lobby(Mutex<VecDeque<oneshot::Sender<()>>>);
+pub(in crate::net) struct Lobby(Mutex<VecDeque<oneshot::Sender<()>>>);
 
 impl Lobby {
     /// Does `work`, unless too many others arrive first.

@@ -13,4 +13,5 @@ mod visit;
 pub use catalog::{Catalog, Grant};
 pub use limits::Limits;
 pub use listener::{Listener, Transport};
+pub(super) use lobby::Lobby;
 pub use service::Service;

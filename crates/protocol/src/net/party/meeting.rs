@@ -1,0 +1,147 @@
+//! How two parties find each other, whichever starts first.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::{MAGIC, Peer, PeerError, Signal, VERSION};
+use crate::net::client::Backoff;
+use crate::net::link::{Frame, Link, OUT_OF_PLACE, Stream, within};
+use crate::net::server::Lobby;
+use crate::net::token::Secret;
+use crate::net::{Error, Listener, Remote, Token, Transport};
+
+/// Whom a [`Door`] admits.
+pub struct Invitation {
+    /// What the party must say that it is, such as `a host that trains`.
+    pub role: &'static str,
+    /// What it must show, if anything.
+    pub token: Option<Token>,
+}
+
+/// Admits invited parties until it is dropped. Whoever else comes changes nothing.
+pub struct Door {
+    arrivals: mpsc::Receiver<(usize, SocketAddr, Peer)>,
+    _accepting: JoinSet<()>,
+}
+
+struct Porter {
+    invitations: Vec<Invitation>,
+    timeout: Duration,
+    lobby: Lobby,
+}
+
+/// Joins the party at `remote`, and keeps trying for its `retry_for` while nobody answers.
+pub async fn join(remote: &Remote, role: &str) -> Result<Peer, PeerError> {
+    let introduce = |mut link: Link| async move {
+        link.greet_as(MAGIC, VERSION).await?;
+        let token = remote.token.clone().map(|token| token.0);
+        link.send(&Signal::Hello { role: role.to_owned(), token }).await?;
+        Ok((link.receive(None).await?, link))
+    };
+    let mut backoff = Backoff::new(remote.retry_for);
+    loop {
+        return match remote.reach_with(introduce).await {
+            Ok((Frame::Message(Signal::Welcome), link)) => Ok(Peer::new(link)),
+            Ok((Frame::Message(Signal::Stop(reason)), _)) => Err(PeerError::stopped(&reason)),
+            Ok(_) => Err(OUT_OF_PLACE.into()),
+            Err(error) if error.is_transient() => {
+                backoff.wait(error).await?;
+                continue;
+            }
+            Err(error) => Err(error.into()),
+        };
+    }
+}
+
+impl Door {
+    /// Starts to admit parties, which may then be silent for `timeout`. `turned_away` hears of the
+    /// others. It needs a runtime.
+    pub fn open(
+        listener: Listener,
+        invitations: Vec<Invitation>,
+        timeout: Duration,
+        turned_away: fn(SocketAddr, PeerError),
+    ) -> Self {
+        let porter = Arc::new(Porter { invitations, timeout, lobby: Lobby::default() });
+        let (admitted, arrivals) = mpsc::channel(1);
+        let mut accepting = JoinSet::new();
+        accepting.spawn(async move {
+            let mut visits = JoinSet::new();
+            loop {
+                while visits.try_join_next().is_some() {}
+                let (stream, address, transport) = listener.accept().await;
+                let (porter, admitted) = (porter.clone(), admitted.clone());
+                visits.spawn(async move {
+                    let greeted = within(timeout, porter.greet(stream, transport));
+                    match porter.lobby.wait(greeted).await {
+                        Ok(Ok((index, peer))) => drop(admitted.send((index, address, peer)).await),
+                        Ok(Err(refusal)) => turned_away(address, PeerError::Stopped(refusal)),
+                        Err(error) => turned_away(address, error.into()),
+                    }
+                });
+            }
+        });
+        Self { arrivals, _accepting: accepting }
+    }
+
+    /// The next party, with the index of its invitation and its address.
+    pub async fn next(&mut self) -> Result<(usize, SocketAddr, Peer), Error> {
+        self.arrivals.recv().await.ok_or(Error::Panicked)
+    }
+}
+
+impl Porter {
+    /// The inner error is a refusal, as the visitor was told it.
+    async fn greet(
+        &self,
+        stream: TcpStream,
+        transport: Transport,
+    ) -> Result<Result<(usize, Peer), String>, Error> {
+        let mut stream: Box<dyn Stream> = Box::new(stream);
+        if let Transport::Tls(tls) = transport {
+            (stream, _) = tls.accept(stream).await?;
+        }
+        let mut link = Link::new(stream, self.timeout);
+        link.greet_as(MAGIC, VERSION).await?;
+        let Frame::Message(Signal::Hello { role, token }) = link.receive(None).await? else {
+            return Err(OUT_OF_PLACE);
+        };
+        match self.invitation(&role, token.as_ref()) {
+            Ok(index) => {
+                link.send(&Signal::Welcome).await?;
+                Ok(Ok((index, Peer::new(link))))
+            }
+            Err(refusal) => {
+                link.send(&Signal::Stop(refusal.clone())).await?;
+                Ok(Err(refusal))
+            }
+        }
+    }
+
+    fn invitation(&self, role: &str, token: Option<&Secret>) -> Result<usize, String> {
+        let shown = token.map(Secret::digest);
+        let admits = |invitation: &Invitation| {
+            invitation.role == role
+                && invitation.token.as_ref().is_none_or(|token| Some(token.0.digest()) == shown)
+        };
+        self.invitations.iter().position(admits).ok_or_else(|| {
+            let mut roles: Vec<_> = self.invitations.iter().map(|each| each.role).collect();
+            roles.dedup();
+            match (roles.contains(&role), shown) {
+                (false, _) => format!(
+                    "this port is for {}; check the address and the command",
+                    roles.join(" or ")
+                ),
+                (true, None) => format!("{role} must show a token; ask for one"),
+                (true, Some(_)) => {
+                    format!("the token is not that of {role}; ask for the right one")
+                }
+            }
+        })
+    }
+}
