@@ -63,12 +63,13 @@ pub use self::error::Error;
 pub use self::estimate::{Estimate, estimate};
 pub use self::server::{Server, ServerQuery, ServerStep, Session};
 
-/// For this project's benchmarks and tests. It may change in any release.
+/// For this project's other crates, benchmarks and tests. It may change in any release.
 #[doc(hidden)]
 pub mod internals {
     pub use crate::backend::{Backend, Cpu, LoadedMap};
     pub use crate::kernel::{Kernel, Transform};
     pub use crate::key_file::with_new_evaluation_keys;
+    pub use crate::pool::Pool;
     use crate::{Client, ClientStep, Error, Prediction, ServerStep, Session};
 
     pub mod bfv {

@@ -9,10 +9,12 @@ pub struct Pool<T> {
 }
 
 impl<T> Pool<T> {
+    /// An empty pool.
     pub fn new(capacity: usize) -> Self {
         Self { items: Mutex::new(Vec::new()), capacity }
     }
 
+    /// An item, if one is ready.
     pub fn take(&self) -> Option<T> {
         self.items().pop()
     }

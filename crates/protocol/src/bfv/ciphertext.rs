@@ -1,7 +1,5 @@
 //! Ciphertexts, their seeded wire form, and their linear operations.
 
-use silentwood_core::linear::MODULUS;
-
 use super::sample::{self, Seed};
 use super::{Poly, Ring, bits};
 use crate::Error;
@@ -54,12 +52,54 @@ impl Ring {
             bytes.split_first_chunk().filter(|_| bytes.len() == self.seeded_len(primes.len()));
         let (seed, packed) =
             whole.ok_or(Error::Malformed { fault: "a ciphertext has the wrong size" })?;
-        let mut body = Poly::scratch(self.degree, primes.len());
-        bits::unpack(packed, self.prime_bits(), &mut body);
-        if body.limbs_mut().zip(primes).any(|(limb, q)| limb.iter().any(|residue| residue >= q)) {
+        Ok([self.read_poly(packed, primes)?, sample::uniform(seed, self.degree, primes)])
+    }
+
+    /// The size of a ciphertext whose mask has no seed.
+    pub fn whole_len(&self, primes: usize) -> usize {
+        2 * bits::packed_len(primes * self.degree, self.prime_bits())
+    }
+
+    /// The residues of both halves. They show how the ciphertext was computed, so this is for fresh
+    /// ones, and for results of public computations.
+    pub fn write_whole(&self, ciphertext: &Ciphertext) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.whole_len(ciphertext.primes()) + 8);
+        ciphertext.0.iter().for_each(|poly| bits::pack(poly, self.prime_bits(), &mut bytes));
+        bytes
+    }
+
+    /// Reads what [`write_whole`](Self::write_whole) gave, from anyone.
+    pub fn read_whole(&self, bytes: &[u8], primes: usize) -> Result<Ciphertext, Error> {
+        if bytes.len() != self.whole_len(primes) {
+            return Err(Error::Malformed { fault: "a ciphertext has the wrong size" });
+        }
+        let ((body, mask), primes) = (bytes.split_at(bytes.len() / 2), &self.primes[..primes]);
+        Ok(Ciphertext([self.read_poly(body, primes)?, self.read_poly(mask, primes)?]))
+    }
+
+    fn read_poly(&self, packed: &[u8], primes: &[u64]) -> Result<Poly, Error> {
+        let mut poly = Poly::scratch(self.degree, primes.len());
+        bits::unpack(packed, self.prime_bits(), &mut poly);
+        if poly.limbs_mut().zip(primes).any(|(limb, q)| limb.iter().any(|residue| residue >= q)) {
             return Err(Error::Malformed { fault: "a residue is not below its prime" });
         }
-        Ok([body, sample::uniform(seed, self.degree, primes)])
+        Ok(poly)
+    }
+
+    /// The sum of no ciphertexts, which hides nothing.
+    pub fn empty_sum(&self, primes: usize) -> Ciphertext {
+        let mut polys = [(); 2].map(|()| Poly::scratch(self.degree, primes));
+        polys.iter_mut().for_each(|poly| poly.fill(0));
+        Ciphertext(polys)
+    }
+
+    /// Adds `scalar` times another ciphertext, and so `scalar` times its noise.
+    pub fn add_multiple(&self, sum: &mut Ciphertext, other: &Ciphertext, scalar: u64) {
+        for (sum, other) in sum.0.iter_mut().zip(&other.0) {
+            for (prime, (limb, &q)) in sum.limbs_mut().zip(&self.primes).enumerate() {
+                self.kernel.combine(q, limb, 1, &[(other.limb(prime), scalar % q)]);
+            }
+        }
     }
 
     /// Adds another ciphertext.
@@ -74,7 +114,7 @@ impl Ring {
 
     /// Adds a plaintext, given by its coefficients modulo the slot modulus.
     pub fn add_plain(&self, sum: &mut Ciphertext, coefficients: &[u64]) {
-        self.add_scaled(&mut sum.0[0], coefficients, MODULUS.into());
+        self.add_scaled(&mut sum.0[0], coefficients, self.slot_modulus());
     }
 
     /// Adds the same value to every slot.

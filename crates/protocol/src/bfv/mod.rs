@@ -9,6 +9,7 @@ mod bits;
 mod ciphertext;
 mod keys;
 mod poly;
+mod public;
 #[cfg(any(test, feature = "cuda"))]
 mod records;
 mod reply;
@@ -20,6 +21,7 @@ mod switching;
 pub use self::ciphertext::Ciphertext;
 pub use self::keys::{EvaluationKeys, KeySet};
 pub use self::poly::Poly;
+pub use self::public::PublicZero;
 pub use self::reply::{Flood, Hidden, ReplyFormat};
 pub use self::ring::{Counts, Ring};
 pub use self::sample::Seed;

@@ -40,6 +40,17 @@ impl Ring {
         primes: usize,
         prime_bits: u32,
     ) -> Result<Self, Error> {
+        Self::with_slot_modulus(kernel, degree, primes, prime_bits, MODULUS.into())
+    }
+
+    /// The same with slots modulo another prime, below 2^48 and 1 modulo `2 * degree`.
+    pub fn with_slot_modulus(
+        kernel: Kernel,
+        degree: usize,
+        primes: usize,
+        prime_bits: u32,
+        slot_modulus: u64,
+    ) -> Result<Self, Error> {
         let mut primes = seal_sys::primes(degree, &vec![prime_bits; primes + 1])?;
         // Switching keys adds the least noise if their prime is the largest.
         primes.sort_unstable();
@@ -49,12 +60,12 @@ impl Ring {
         Ok(Self {
             degree,
             kernel,
-            seal: seal_sys::Context::new(degree, &primes, MODULUS.into())?,
+            seal: seal_sys::Context::new(degree, &primes, slot_modulus)?,
             transforms: primes
                 .iter()
                 .map(|&q| Transform::new(kernel, degree, q))
                 .collect::<Result<_, _>>()?,
-            slot_transform: Transform::new(kernel, degree, MODULUS.into())?,
+            slot_transform: Transform::new(kernel, degree, slot_modulus)?,
             slot_order: exponents.map(|exponent| reverse(exponent / 2, degree) as u32).collect(),
             primes,
             counters: Default::default(),
@@ -71,6 +82,11 @@ impl Ring {
         self.primes.len() - 1
     }
 
+    /// The prime that slots are reduced by.
+    pub fn slot_modulus(&self) -> u64 {
+        self.slot_transform.q
+    }
+
     /// SEAL's context for this ring and the slot modulus.
     pub fn seal(&self) -> &seal_sys::Context {
         &self.seal
@@ -83,7 +99,7 @@ impl Ring {
     }
 
     /// The coefficients of the plaintext with these slots, and zero in the others.
-    pub fn encode_sparse(&self, slots: impl Iterator<Item = (usize, u32)>) -> Poly {
+    pub fn encode_sparse(&self, slots: impl Iterator<Item = (usize, impl Into<u64>)>) -> Poly {
         let mut values = Poly::scratch(self.degree, 1);
         let evaluations = &mut values[..];
         evaluations.fill(0);
@@ -98,13 +114,27 @@ impl Ring {
         self.encode_sparse(slots.iter().copied().enumerate())
     }
 
+    /// The same for a slot modulus of any width.
+    pub fn encode_wide(&self, slots: &[u64]) -> Poly {
+        self.encode_sparse(slots.iter().copied().enumerate())
+    }
+
     /// The slots of a plaintext.
     pub fn decode(&self, coefficients: &[u64]) -> Vec<u32> {
+        self.decode_as(coefficients, |value| value as u32)
+    }
+
+    /// The same for a slot modulus of any width.
+    pub fn decode_wide(&self, coefficients: &[u64]) -> Vec<u64> {
+        self.decode_as(coefficients, |value| value)
+    }
+
+    fn decode_as<T>(&self, coefficients: &[u64], convert: impl Fn(u64) -> T) -> Vec<T> {
         let mut values = Poly::scratch(self.degree, 1);
         let evaluations = &mut values[..];
         self.counters[0].fetch_add(1, Relaxed);
-        self.slot_transform.forward(coefficients, MODULUS.into(), evaluations);
-        self.slot_order.iter().map(|&index| evaluations[index as usize] as u32).collect()
+        self.slot_transform.forward(coefficients, self.slot_modulus(), evaluations);
+        self.slot_order.iter().map(|&index| convert(evaluations[index as usize])).collect()
     }
 
     /// A polynomial with small coefficients, given modulo `modulus`, as evaluations modulo the first

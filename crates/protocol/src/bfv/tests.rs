@@ -197,3 +197,35 @@ fn a_residue_that_is_out_of_range_is_refused() {
     bytes[100..120].fill(0xff);
     assert!(matches!(party.ring.read(&bytes, PRIMES), Err(Error::Malformed { .. })));
 }
+
+#[test]
+fn wide_slots_survive_public_encryption_the_wire_and_a_weighted_sum() {
+    const WIDE: u64 = 35_184_371_613_697;
+    let ring =
+        Ring::with_slot_modulus(Kernel::chosen().unwrap(), DEGREE, PRIMES, 43, WIDE).unwrap();
+    let (secret, mut rng) = (SecretKey::generate(&ring).unwrap(), StdRng::seed_from_u64(1));
+    let public = KeySet::default().generate(&ring, &secret).unwrap();
+    let keys = KeySet::default().read(&ring, &[&public[0]]).unwrap();
+
+    let (mut sum, mut expected) = (ring.empty_sum(PRIMES), vec![0; DEGREE]);
+    for weight in [3, 1 << 30] {
+        let slots: Vec<u64> = (0..DEGREE).map(|_| rng.random_range(0..WIDE)).collect();
+        let fresh = keys.zero(&ring, &mut rng).encrypt(&ring, &ring.encode_wide(&slots), WIDE);
+        let measured = deviation(&noise(&ring, &secret, &ring.export(&fresh), WIDE));
+        let predicted = (10.5 * (DEGREE as f64 * 4.0 / 3.0 + 1.0)).sqrt();
+        assert!((measured / predicted - 1.0).abs() < 0.1, "{measured}");
+
+        let mut bytes = ring.write_whole(&fresh);
+        ring.add_multiple(&mut sum, &ring.read_whole(&bytes, PRIMES).unwrap(), weight);
+        for (total, &slot) in expected.iter_mut().zip(&slots) {
+            *total = (*total + multiply(slot, weight, WIDE)) % WIDE;
+        }
+        assert!(ring.read_whole(&bytes[1..], PRIMES).is_err());
+        bytes.fill(0xff);
+        assert!(ring.read_whole(&bytes, PRIMES).is_err());
+    }
+    let plaintext =
+        ring.seal.decryptor(secret.seal()).unwrap().decrypt(&ring.export(&sum)).unwrap();
+    assert!(ring.seal.decode(&plaintext).unwrap() == expected);
+    assert!(ring.decode_wide(&plaintext) == expected);
+}
