@@ -1,0 +1,15 @@
+//! Training on data that several organisations may not pool.
+//!
+//! A *guest* has some columns and the labels, and a *host* has other columns of the same rows.
+
+mod channel;
+mod data;
+mod error;
+mod settings;
+
+pub use ndarray;
+
+pub use self::channel::{Channel, MemoryChannel};
+pub use self::data::Data;
+pub use self::error::Error;
+pub use self::settings::{Algorithm, Difference, Role, Settings};
