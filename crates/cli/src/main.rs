@@ -4,6 +4,8 @@ mod compile;
 mod connection;
 mod console;
 mod demo;
+#[cfg(feature = "federated")]
+mod federate;
 mod files;
 mod inspect;
 mod owner;
@@ -43,6 +45,8 @@ enum Command {
     Inspect(inspect::Args),
     Verify(verify::Args),
     Compile(compile::Args),
+    #[cfg(feature = "federated")]
+    Federate(federate::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(silentwood completions bash)")]
     Completions {
@@ -83,6 +87,8 @@ fn run(cli: Cli) -> Result<()> {
         Command::Inspect(args) => inspect::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Compile(args) => compile::run(args),
+        #[cfg(feature = "federated")]
+        Command::Federate(args) => federate::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "silentwood", &mut script);

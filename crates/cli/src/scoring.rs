@@ -12,7 +12,7 @@ use tokio::runtime::{Builder, Runtime};
 /// How far reading may run ahead of the results. It exceeds the rows in flight.
 const READ_AHEAD: usize = 4096;
 /// The two roles in one process need not guard against each other's pauses, such as a suspend.
-const PATIENCE: Duration = Duration::from_secs(30 * 24 * 3600);
+pub const PATIENCE: Duration = Duration::from_secs(30 * 24 * 3600);
 /// The buffer between the two roles in one process.
 const PIPE_BYTES: usize = 1 << 20;
 

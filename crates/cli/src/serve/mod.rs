@@ -77,7 +77,7 @@ pub fn run(args: Args) -> Result<()> {
     let tls = args.tls.load()?;
     let (catalog, loaded) = args.source.load(&Loaded::default(), args.tls.client_ca.is_some())?;
     let service = Service::new(catalog, args.limits.limits());
-    let listener = runtime.block_on(args.bind(tls.clone()))?;
+    let listener = runtime.block_on(bind(&args.listen, tls.clone(), args.tls.plaintext))?;
     let monitor = args.monitor.as_deref().map(|at| runtime.block_on(monitor::start(at, &service)));
     let monitor = monitor.transpose()?;
     drain_on_signal(service.clone())?;
@@ -98,18 +98,6 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 impl Args {
-    async fn bind(&self, tls: Option<ServerTls>) -> Result<Listener> {
-        let plain = if self.tls.plaintext { Transport::Plaintext } else { Transport::Loopback };
-        match Listener::bind(&self.listen, tls.map_or(plain, Transport::Tls)).await {
-            Err(net::Error::Exposed { address }) => Err(crate::Usage(format!(
-                "other machines can reach {address}; give --tls-cert and --tls-key, or allow \
-                 plain TCP with --plaintext"
-            ))
-            .into()),
-            outcome => Ok(outcome?),
-        }
-    }
-
     fn reload_on(
         &self,
         mut hangups: Signals,
@@ -150,6 +138,19 @@ impl TlsArgs {
     }
 }
 
+/// Binds `address`. Beyond loopback it needs TLS, unless `plaintext` allows plain TCP.
+pub async fn bind(address: &str, tls: Option<ServerTls>, plaintext: bool) -> Result<Listener> {
+    let plain = if plaintext { Transport::Plaintext } else { Transport::Loopback };
+    match Listener::bind(address, tls.map_or(plain, Transport::Tls)).await {
+        Err(net::Error::Exposed { address }) => Err(crate::Usage(format!(
+            "other machines can reach {address}; give --tls-cert and --tls-key, or allow plain TCP \
+             with --plaintext"
+        ))
+        .into()),
+        outcome => Ok(outcome?),
+    }
+}
+
 /// The first signal drains, and a second one ends the process at once.
 fn drain_on_signal(service: Service) -> Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT])?;
@@ -165,7 +166,7 @@ fn drain_on_signal(service: Service) -> Result<()> {
     Ok(())
 }
 
-fn address(text: &str) -> Result<String, &'static str> {
+pub fn address(text: &str) -> Result<String, &'static str> {
     match text.rsplit_once(':') {
         Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => {
             Ok(text.to_owned())

@@ -2,6 +2,8 @@
 
 mod cases;
 mod commands;
+#[cfg(feature = "federated")]
+mod federate;
 mod predict;
 mod program;
 mod rows;

@@ -4,4 +4,4 @@ mod balancer;
 mod clients;
 mod operation;
 pub mod replica;
-mod tls;
+pub mod tls;

@@ -6,7 +6,7 @@ use super::replica::{Replica, is_installed};
 use crate::program::{Folder, assert_has, assert_results};
 
 /// Writes `NAME.pem` and `NAME.key`, as docs/service.md does: an authority, or else its subject.
-fn issue(folder: &Folder, name: &str, authority: Option<&str>) {
+pub fn issue(folder: &Folder, name: &str, authority: Option<&str>) {
     let mut arguments = format!(
         "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 365 \
          -subj /CN={name} -keyout {name}.key -out {name}.pem"

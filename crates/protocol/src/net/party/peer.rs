@@ -54,12 +54,17 @@ impl Peer {
 
     /// Queues a message.
     pub fn send(&self, message: Vec<u8>) -> Result<(), PeerError> {
-        self.outbox.blocking_send(Frame::Data(message)).map_err(|_| self.ending())
+        self.outbox.blocking_send(Frame::Data(message)).map_err(|_| self.cause())
     }
 
     /// Waits for the next message, as long as the other side shows signs of life.
     pub fn receive(&self) -> Result<Vec<u8>, PeerError> {
-        self.inbox.blocking_lock().blocking_recv().ok_or_else(|| self.ending())
+        self.inbox.blocking_lock().blocking_recv().ok_or_else(|| self.cause())
+    }
+
+    /// Why the link has ended, if it has.
+    pub fn ending(&self) -> Option<PeerError> {
+        self.ending.get().cloned()
     }
 
     /// Ends the link once the other side has all that was sent.
@@ -85,8 +90,8 @@ impl Peer {
         self.task.abort();
     }
 
-    fn ending(&self) -> PeerError {
-        self.ending.get().cloned().unwrap_or_else(|| Error::Panicked.into())
+    fn cause(&self) -> PeerError {
+        self.ending().unwrap_or_else(|| Error::Panicked.into())
     }
 }
 

@@ -1,0 +1,151 @@
+//! How the parties find and trust each other.
+//!
+//! One that listens shows a TLS certificate, and one that joins shows a token.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use clap::builder::BoolishValueParser;
+use silentwood::net::internals::{self, Invitation, Peer, PeerError};
+use silentwood::net::{ClientTls, Listener, Remote, ServerTls, Token, Transport};
+
+use crate::connection::seconds;
+use crate::{Usage, console, scoring, secrets, serve};
+
+/// The flags that all parties share. Addresses and tokens belong to each command.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Links")]
+pub struct LinkArgs {
+    /// With --listen: this party's certificate chain
+    #[arg(long, value_name = "FILE.pem", env = "SILENTWOOD_TLS_CERT", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, value_name = "FILE.pem", env = "SILENTWOOD_TLS_KEY", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Join others by TLS on loopback too; elsewhere it is the default
+    #[arg(long, env = "SILENTWOOD_TLS", value_parser = BoolishValueParser::new())]
+    tls: bool,
+    /// Join others by TLS, and trust this authority instead of the system's
+    #[arg(long, value_name = "FILE.pem", env = "SILENTWOOD_TLS_CA")]
+    tls_ca: Option<PathBuf>,
+    /// Use plain TCP beyond loopback, where anyone on the path can read and alter what is sent
+    #[arg(long, env = "SILENTWOOD_PLAINTEXT", value_parser = BoolishValueParser::new())]
+    #[arg(conflicts_with_all = ["tls_cert", "tls", "tls_ca"])]
+    plaintext: bool,
+    /// How long to wait for the others to start
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = patience)]
+    pub wait: Duration,
+    /// How long another party may give no sign of life
+    #[arg(long, value_name = "SECONDS", env = "SILENTWOOD_TIMEOUT")]
+    #[arg(default_value = "30", value_parser = patience)]
+    timeout: Duration,
+}
+
+/// Admits invited parties until it is dropped.
+pub struct Door {
+    door: internals::Door,
+    /// The address that was bound.
+    pub address: SocketAddr,
+}
+
+impl LinkArgs {
+    /// Listens on `address`, and says so. Beyond loopback every invitation needs a token, and
+    /// `token_flags` is where the user gives them.
+    pub fn listen(
+        &self,
+        address: &str,
+        invitations: Vec<Invitation>,
+        token_flags: &str,
+    ) -> Result<Door> {
+        let runtime = scoring::runtime()?;
+        let listener =
+            runtime.block_on(serve::bind(address, self.server_tls()?, self.plaintext))?;
+        let address = listener.address();
+        let admits_anyone = invitations.iter().any(|invitation| invitation.token.is_none());
+        if admits_anyone && !address.ip().to_canonical().is_loopback() {
+            let text =
+                format!("anyone who can reach {address} could take part; give {token_flags}");
+            return Err(Usage(text).into());
+        }
+        let turned_away = |from, cause| console::warn(format_args!("turned away {from}: {cause}"));
+        let _context = runtime.enter();
+        let door = internals::Door::open(listener, invitations, self.timeout, turned_away);
+        console::say(format_args!("listening on {address}"));
+        Ok(Door { door, address })
+    }
+
+    /// Joins `whom` at `address` as `role`, and keeps trying for `--wait` while nobody answers.
+    pub fn join(
+        &self,
+        whom: &str,
+        address: &str,
+        role: &str,
+        token: Option<Token>,
+    ) -> Result<Peer> {
+        let mut remote = Remote::tcp(address).map_err(|error| Usage(error.to_string()))?;
+        if let Some(path) = &self.tls_ca {
+            remote = remote.tls(ClientTls::authority(&secrets::read(path)?).context("--tls-ca")?);
+        } else if self.tls {
+            remote = remote.tls(ClientTls::system()?);
+        } else if self.plaintext {
+            remote = remote.plaintext();
+        }
+        if let Some(token) = token {
+            remote = remote.token(token);
+        }
+        let remote = remote.timeout(self.timeout).retry_for(self.wait);
+        console::say(format_args!("joining {whom} at {address}"));
+        let joined = scoring::runtime()?.block_on(internals::join(&remote, role));
+        joined.map_err(unwrapped).with_context(|| format!("cannot join {whom}"))
+    }
+
+    fn server_tls(&self) -> Result<Option<ServerTls>> {
+        let Some((chain, key)) = self.tls_cert.as_ref().zip(self.tls_key.as_ref()) else {
+            return Ok(None);
+        };
+        let tls = ServerTls::new(&secrets::read(chain)?, &secrets::read(key)?, None);
+        tls.map(Some).context("check --tls-cert and --tls-key")
+    }
+}
+
+impl Door {
+    /// The next party and the index of its invitation, unless `deadline` comes first.
+    pub fn admit(&mut self, deadline: Instant) -> Result<Option<(usize, Peer)>> {
+        let next = async { tokio::time::timeout_at(deadline.into(), self.door.next()).await };
+        let arrival = scoring::runtime()?.block_on(next).ok().transpose()?;
+        Ok(arrival.map(|(index, _, peer)| (index, peer)))
+    }
+}
+
+/// Both ends of a link over loopback, for parties that are threads of this process.
+pub fn loopback_pair() -> Result<(Peer, Peer)> {
+    const ROLE: &str = "a thread of the demo";
+    let token = Token::new(&format!("{:032x}", rand::random::<u128>()))?;
+    scoring::runtime()?.block_on(async {
+        let listener = Listener::bind("127.0.0.1:0", Transport::Loopback).await?;
+        let remote = Remote::tcp(&listener.address().to_string())?.token(token.clone());
+        let invitation = Invitation { role: ROLE, token: Some(token) };
+        let mut door =
+            internals::Door::open(listener, vec![invitation], scoring::PATIENCE, |_, _| ());
+        let joined = internals::join(&remote.timeout(scoring::PATIENCE), ROLE).await?;
+        Ok((door.next().await?.2, joined))
+    })
+}
+
+/// A time that a heartbeat fits into, and that can be added to the present.
+pub fn patience(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_secs(1)..=scoring::PATIENCE;
+    let time = seconds(text).ok().filter(|time| allowed.contains(time));
+    time.ok_or("expected seconds, from 1 to 30 days' worth")
+}
+
+/// The transport's own error, for which `main` names the flags that remedy it.
+fn unwrapped(error: PeerError) -> anyhow::Error {
+    match error {
+        PeerError::Link(cause) => Arc::try_unwrap(cause).map_or_else(|c| anyhow!(c), Into::into),
+        error => error.into(),
+    }
+}
