@@ -63,8 +63,7 @@ pub fn run(args: Args) -> Result<()> {
     let earlier = args.caps_from.as_deref().map(load).transpose()?;
     let earlier = earlier.as_ref().map(|model| model.manifest());
     let caps = earlier.map_or_else(|| args.raised.caps(), |manifest| manifest.caps().into());
-    let comparison = earlier.map(|manifest| manifest.caps().comparison());
-    let model = args.owner.load_within(&args.model, &args.dialect, caps, comparison)?;
+    let model = args.owner.load_within(&args.model, &args.dialect, caps, earlier)?;
     if earlier.is_some_and(|earlier| earlier != model.manifest()) {
         console::warn(
             "the caps are the same, but the columns, outputs or options are not, so clients will \

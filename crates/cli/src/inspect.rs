@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use silentwood::{Comparison, Manifest, Precision, Schema, Size, Unseen, estimate};
+use silentwood::{Comparison, Manifest, Precision, Reveal, Schema, Size, Unseen, estimate};
 use silentwood_cli::rows::Dialect;
 
 use crate::connection::ConnectionArgs;
@@ -116,6 +116,7 @@ fn public_json(manifest: &Manifest) -> Result<Value> {
     let caps = manifest.caps();
     Ok(json!({
         "outputs": manifest.schema().output.columns(),
+        "reveal": format!("{:?}", manifest.schema().output.reveal()).to_lowercase(),
         "caps": {
             "thresholds": caps.thresholds(),
             "trees": caps.trees(),
@@ -149,7 +150,8 @@ fn public_text(manifest: &Manifest) -> Result<()> {
     field("server memory", bytes(cost.server_memory_bytes as f64))?;
 
     let (schema, limits) = (manifest.schema(), manifest.caps());
-    print("\nA client learns its own results, and")?;
+    let results = if schema.output.reveal() == Reveal::Label { "labels" } else { "results" };
+    print(format_args!("\nA client learns its own {results}, and"))?;
     field("outputs", schema.output.columns().join(", "))?;
     if !schema.output.classes.is_empty() {
         field("classes", names(&schema.output.classes))?;

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use silentwood::{Comparison, MinimumCaps, Model, ModelError, Options, Schema, Validation};
+use silentwood::{
+    Comparison, Manifest, MinimumCaps, Model, ModelError, Options, Reveal, Schema, Validation,
+};
 use silentwood_cli::rows::{Column, Dialect, Request, Rows};
 
 use crate::{Usage, console};
@@ -41,9 +43,12 @@ pub struct OwnerArgs {
     /// Use all trees of a model that stopped early, not only those up to its best iteration
     #[arg(long)]
     all_trees: bool,
-    /// What a client learns of each row; `label` alone is not supported [default: scores]
-    #[arg(long, value_name = "scores", value_parser = reveal)]
-    reveal: Option<Reveal>,
+    /// What a client learns of each row [default: scores]
+    #[arg(long, value_name = "WHAT")]
+    reveal: Option<Revealed>,
+    /// Answer with the second of two classes where its probability is above this [default: the library's rule]
+    #[arg(long, value_name = "PROBABILITY", value_parser = probability)]
+    decision_threshold: Option<f64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -54,9 +59,12 @@ enum Method {
     RangeCover,
 }
 
-#[derive(Clone, Copy)]
-enum Reveal {
+#[derive(Clone, Copy, ValueEnum)]
+enum Revealed {
+    /// The margins, and the probabilities, values and label that follow from them
     Scores,
+    /// The class, and nothing more
+    Label,
 }
 
 impl OwnerArgs {
@@ -76,18 +84,22 @@ impl OwnerArgs {
         }
     }
 
-    /// Loads a model within these caps, and with this comparison unless the owner chose one.
+    /// Loads a model within these caps. Unless the owner chose otherwise, it has an earlier model's
+    /// comparison, and reveals no more than that does.
     pub fn load_within(
         &self,
         path: &Path,
         dialect: &Dialect,
         caps: MinimumCaps,
-        comparison: Option<Comparison>,
+        earlier: Option<&Manifest>,
     ) -> Result<Model> {
         let mut options = self.options(dialect.category_codes);
         options.minimum_caps = caps;
-        if self.comparison.is_none() {
-            options.comparison = comparison.or(options.comparison);
+        if let Some(earlier) = earlier {
+            if self.comparison.is_none() {
+                options.comparison = Some(earlier.caps().comparison());
+            }
+            options.reveal.get_or_insert(earlier.schema().output.reveal());
         }
         self.load_with(path, dialect, options)
     }
@@ -97,9 +109,14 @@ impl OwnerArgs {
         options.comparison = match self.comparison {
             Some(Method::Blind) => Some(Comparison::Blind),
             Some(Method::RangeCover) => Some(Comparison::RangeCover),
-            // These set no option of their own here, yet a compiled model must refuse them too.
-            None => (self.reveal.is_some() || self.validation.is_some()).then(Comparison::default),
+            // It sets no option of its own here, yet a compiled model must refuse it too.
+            None => self.validation.is_some().then(Comparison::default),
         };
+        options.reveal = self.reveal.map(|revealed| match revealed {
+            Revealed::Scores => Reveal::Scores,
+            Revealed::Label => Reveal::Label,
+        });
+        options.decision_threshold = self.decision_threshold;
         options.quantize = self.quantize;
         options.cluster = self.cluster;
         options.cluster_tolerance = self.cluster_tolerance;
@@ -200,6 +217,10 @@ fn share(text: &str) -> Result<f64, &'static str> {
     number(text, |value| (0.0..=1.0).contains(&value), "expected a number from 0 to 1")
 }
 
+fn probability(text: &str) -> Result<f64, &'static str> {
+    number(text, |value| 0.0 < value && value < 1.0, "expected a number between 0 and 1")
+}
+
 pub fn not_negative(text: &str) -> Result<f64, &'static str> {
     number(text, |value| (0.0..f64::INFINITY).contains(&value), "expected a number, 0 or more")
 }
@@ -210,12 +231,4 @@ fn not_infinite(text: &str) -> Result<f64, &'static str> {
 
 fn number(text: &str, fits: fn(f64) -> bool, expected: &'static str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&value| fits(value)).ok_or(expected)
-}
-
-fn reveal(text: &str) -> Result<Reveal, &'static str> {
-    match text {
-        "scores" => Ok(Reveal::Scores),
-        "label" => Err("revealing only the label is not supported; clients learn the scores"),
-        _ => Err("expected `scores`"),
-    }
 }

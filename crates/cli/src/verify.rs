@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use silentwood::{BackendKind, Prediction, Schema, Server};
+use silentwood::{BackendKind, Prediction, Reveal, Schema, Server};
 use silentwood_cli::results::{agree, numbers};
 use silentwood_cli::rows::{Column, Dialect, Matching, Request, Rows};
 
@@ -102,7 +102,7 @@ pub fn run(args: Args) -> Result<()> {
     let remedy = match expected {
         Some(_) => {
             "check that it is for this model and these rows, and mind --missing, \
-                    --all-trees and the lossy options"
+                    --all-trees, --decision-threshold and the lossy options"
         }
         None => "this is a fault in silentwood; please report it",
     };
@@ -136,7 +136,9 @@ fn open_expected(path: &Path, schema: &Schema, dialect: &Dialect) -> Result<Rows
         Some(("margin" | "prob" | "value", index)) => index.parse::<usize>().is_ok(),
         _ => name.eq_ignore_ascii_case("label"),
     };
-    if let Some(name) = expected.unused_names().find(is_output) {
+    // The library's scores may stand beside its labels, although this model withholds them.
+    let has_the_label = schema.output.reveal() == Reveal::Label && expected.has_column(0);
+    if let Some(name) = expected.unused_names().find(is_output).filter(|_| !has_the_label) {
         let (path, outputs) = (path.display(), schema.output.columns().join(", "));
         bail!("{path} has a column {name}, but the model gives {outputs}; use its own results");
     }

@@ -18,12 +18,14 @@ use sha2::{Digest, Sha256};
 
 use crate::forest::Forest;
 use crate::limits;
+use crate::output::Output;
 use crate::plan::Caps;
 use crate::report::Report;
 
 /// Starts with a byte that no text starts with.
 const MAGIC: &[u8; 8] = b"\x89SILWOOD";
-const VERSION: u32 = 1;
+/// The newest version. A file has the one that [`Output::format_version`] gives.
+const VERSION: u32 = Output::NEWEST_FORMAT as u32;
 
 /// The largest compiled file: room for a forest at all the [`limits`], yet a damaged one is
 /// refused within 200 MB.
@@ -48,7 +50,7 @@ pub enum CompiledError {
     )]
     Damaged,
     #[error(
-        "the compiled model has format version {version}, and this build reads version {VERSION}; \
+        "the compiled model has format version {version}, and this build reads up to {VERSION}; \
          upgrade SilentWood, or compile the model again with this build"
     )]
     UnknownVersion { version: u32 },
@@ -61,7 +63,8 @@ pub(crate) fn is_compiled(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn write(contents: &Contents) -> Vec<u8> {
-    let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
+    let version = u32::from(contents.forest.schema.output.format_version());
+    let mut bytes = [&MAGIC[..], &version.to_le_bytes()].concat();
     serde_json::to_writer(&mut bytes, contents).expect("the contents have no maps and no I/O");
     bytes.extend(Sha256::digest(&bytes));
     bytes
@@ -77,7 +80,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Contents<'static>, CompiledError> {
     let rest = checked.strip_prefix(MAGIC).filter(|_| Sha256::digest(checked)[..] == *checksum);
     let (version, json) = rest.and_then(<[u8]>::split_first_chunk).ok_or(CompiledError::Damaged)?;
     match u32::from_le_bytes(*version) {
-        VERSION => {}
+        1..=VERSION => {}
         version => return Err(CompiledError::UnknownVersion { version }),
     }
     // The parser's own message could quote a threshold.

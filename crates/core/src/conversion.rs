@@ -98,6 +98,11 @@ pub struct Form {
     pub terms: Vec<(u16, i16)>,
 }
 
+impl Form {
+    /// Padding, which blinding makes uniform among the values that are not zero.
+    pub const NON_ZERO: Self = Self { constant: 1, terms: Vec::new() };
+}
+
 /// Builds the map that blinds and shuffles the groups of one ciphertext, for one use.
 pub struct Shuffle {
     groups: Groups,
@@ -118,13 +123,36 @@ impl Shuffle {
     /// Where `flipped` holds, the input level has `1 - x` in place of the form's `x`.
     pub fn write(
         &mut self,
-        (group, lane): (usize, usize),
+        group: (usize, usize),
         forms: &[Form],
         flipped: impl Fn(usize) -> bool,
         rng: &mut impl CryptoRng,
     ) -> &[u16] {
-        assert_eq!(forms.len(), self.groups.height, "a group must be padded to its height");
         self.order.shuffle(rng);
+        self.place(group, forms, flipped, rng);
+        &self.order
+    }
+
+    /// Like [`write`](Self::write), for forms whose order the client is meant to see.
+    pub fn write_in_order(
+        &mut self,
+        group: (usize, usize),
+        forms: &[Form],
+        flipped: impl Fn(usize) -> bool,
+        rng: &mut impl CryptoRng,
+    ) {
+        self.order.sort_unstable();
+        self.place(group, forms, flipped, rng);
+    }
+
+    fn place(
+        &mut self,
+        (group, lane): (usize, usize),
+        forms: &[Form],
+        flipped: impl Fn(usize) -> bool,
+        rng: &mut impl CryptoRng,
+    ) {
+        assert_eq!(forms.len(), self.groups.height, "a group must be padded to its height");
         let (first, step) = self.slots(group, lane);
         for (form, &level) in forms.iter().zip(&self.order) {
             let factor = if self.blinds { i64::from(non_zero(rng)) } else { 1 };
@@ -139,7 +167,6 @@ impl Shuffle {
                     .map(|(input, weight, flip)| (input, reduce(factor * weight * (1 - 2 * flip)))),
             );
         }
-        &self.order
     }
 
     /// Makes a group that carries nothing uniformly random.

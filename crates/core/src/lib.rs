@@ -8,6 +8,7 @@ pub mod codeword;
 pub mod compiled;
 pub mod compression;
 pub mod conversion;
+mod decision;
 pub mod forest;
 pub mod grid;
 pub mod import;

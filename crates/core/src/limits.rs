@@ -27,6 +27,8 @@ pub const CUTS: usize = 2_000_000;
 pub const DEPTH: usize = 256;
 /// The classes, or the targets of a regression.
 pub const CLASSES: usize = 1_000;
+/// The classes of a model that reveals only its label. The cost grows with their square.
+pub const LABEL_CLASSES: usize = 128;
 /// The category names of all features.
 pub const CATEGORIES: usize = 250_000;
 /// The bytes in the name of a feature, category or class.

@@ -7,11 +7,11 @@ use crate::compiled::{self, CompiledError, Contents};
 use crate::forest::Forest;
 use crate::import::{self, ImportError, ImportOptions};
 use crate::options::{Options, OptionsError};
-use crate::output::Prediction;
+use crate::output::{Prediction, Reveal};
 use crate::plan::{Manifest, MinimumCaps, Plan, PlanError};
 use crate::report::{Report, Size};
 use crate::schema::Schema;
-use crate::{lossy, simplify};
+use crate::{decision, lossy, simplify};
 
 /// A forest that is ready to serve.
 pub struct Model {
@@ -82,7 +82,12 @@ impl Model {
         if let Some(value) = options.missing_value.filter(|value| !value.is_nan()) {
             forest.schema.missing_value = Some(value);
         }
+        options.check()?;
+        decision::set_rule(&mut forest, options)?;
         let report = lossy::apply(&mut forest, options)?;
+        if options.reveal == Some(Reveal::Label) {
+            decision::hide_scores(&mut forest);
+        }
         simplify::simplify(&mut forest);
         // Merged leaves are sums, which could leave the range that a compiled file accepts.
         forest.validate().map_err(ImportError::from)?;

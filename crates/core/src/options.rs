@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use crate::grid;
+use crate::output::Reveal;
 use crate::plan::{Comparison, MinimumCaps};
+use crate::{grid, limits};
 
 /// The owner's choices. The default is exact, and needs nothing but the model file.
 ///
@@ -36,6 +37,11 @@ pub struct Options {
     pub category_codes: bool,
     /// Raises the public caps, so that a retrained model can show clients the same manifest.
     pub minimum_caps: MinimumCaps,
+    /// What clients learn of each row; [`Reveal::Scores`] if not set.
+    pub reveal: Option<Reveal>,
+    /// A binary model answers with its second class where that is more probable than this. Its
+    /// library's own rule if not set. With [`Reveal::Label`], clients do not learn it.
+    pub decision_threshold: Option<f64>,
 }
 
 /// Rows that training did not see, with their true labels.
@@ -85,6 +91,29 @@ pub enum OptionsError {
          keep exact; quantise to more bits, or not at all"
     )]
     TooManyCategories { feature: String, bits: u32, highest_code: u64 },
+    #[error(
+        "the model predicts numbers, not classes, so it has no label to reveal; reveal its scores, \
+         or train a classifier"
+    )]
+    NoLabel,
+    #[error(
+        "the model has {classes} classes, and the label alone can be revealed for at most {}; \
+         reveal its scores, or merge classes",
+        limits::LABEL_CLASSES
+    )]
+    TooManyClasses { classes: usize },
+    #[error("a decision threshold is for 2 classes, and the model has {classes}; leave it out")]
+    NotBinary { classes: usize },
+    #[error(
+        "a decision threshold is a probability, and this model gives none for its two classes; \
+         leave it out, or train with a logistic objective"
+    )]
+    NoProbability,
+    #[error(
+        "this model has a margin for each class, so clients that see the scores pick the larger; \
+         reveal only the label, or leave the decision threshold out"
+    )]
+    ThresholdOfTwoMargins,
 }
 
 impl Options {
@@ -104,6 +133,9 @@ impl Options {
             (0.0..f64::INFINITY).contains(&tolerance)
         })?;
         require("the missing value", self.missing_value, "finite", |value| !value.is_infinite())?;
+        require("the decision threshold", self.decision_threshold, "between 0 and 1", |share| {
+            0.0 < share && share < 1.0
+        })?;
         if self.cluster_tolerance.is_some() && self.cluster.is_none() {
             return Err(OptionsError::ToleranceWithoutClustering);
         }
@@ -123,6 +155,8 @@ impl Options {
             all_trees,
             category_codes,
             minimum_caps,
+            reveal,
+            decision_threshold,
         } = self;
         let options = [
             (comparison.is_some(), "comparison"),
@@ -133,6 +167,8 @@ impl Options {
             (*all_trees, "all trees"),
             (*category_codes, "category codes"),
             (*minimum_caps != MinimumCaps::default(), "caps"),
+            (reveal.is_some(), "reveal"),
+            (decision_threshold.is_some(), "decision threshold"),
         ];
         options.into_iter().find_map(|(is_set, name)| is_set.then_some(name))
     }

@@ -72,6 +72,17 @@ pub enum LabelRule {
     Largest,
 }
 
+/// What a client learns of each row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reveal {
+    /// The margins, and all that follows from them.
+    #[default]
+    Scores,
+    /// The class, and nothing more.
+    Label,
+}
+
 /// The result for one row. A field is empty where the model has no such output.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
@@ -94,6 +105,10 @@ impl std::fmt::Debug for Prediction {
 }
 
 impl Output {
+    /// The highest [`format_version`](Self::format_version).
+    #[doc(hidden)]
+    pub const NEWEST_FORMAT: u16 = 2;
+
     /// The names of a prediction's fields, in order: `margin_k`, `prob_k`, `value_k` and `label`.
     pub fn columns(&self) -> Vec<String> {
         let shape = self.predict(vec![0.0; self.margins]);
@@ -103,6 +118,24 @@ impl Output {
             .into_iter()
             .flat_map(|(name, group)| (0..group.len()).map(move |k| format!("{name}_{k}")));
         numbered.chain(self.label.map(|_| "label".to_owned())).collect()
+    }
+
+    /// [`Reveal::Label`] if the label is the only column. The margins then stay encrypted or masked.
+    pub fn reveal(&self) -> Reveal {
+        match (self.reports_margins, self.link, self.label) {
+            (false, None, Some(_)) => Reveal::Label,
+            _ => Reveal::Scores,
+        }
+    }
+
+    /// The version of this model's compiled file, manifest and queries. A build that knows only
+    /// version 1 would serve the scores behind a label, or take masked ones for real.
+    #[doc(hidden)]
+    pub fn format_version(&self) -> u16 {
+        match self.reveal() {
+            Reveal::Scores => 1,
+            Reveal::Label => 2,
+        }
     }
 
     /// The outputs of a forest with `margins` margins and no link.
@@ -144,6 +177,13 @@ impl Output {
         Prediction { margins, probabilities, values, label }
     }
 
+    /// The prediction that is only a class, or the last one if there are not that many.
+    #[doc(hidden)]
+    pub fn label_alone(&self, class: usize) -> Prediction {
+        let label = self.classes.get(class).or(self.classes.last()).cloned();
+        Prediction { margins: Vec::new(), probabilities: Vec::new(), values: Vec::new(), label }
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Invalid> {
         at_most(self.margins, limits::CLASSES, "classes or targets")?;
         require(self.margins > 0, "it has no outputs")?;
@@ -155,6 +195,9 @@ impl Output {
             }
             Some(LabelRule::Largest) => self.classes.len() == self.margins,
         };
+        if self.reveal() == Reveal::Label {
+            at_most(self.margins, limits::LABEL_CLASSES, "classes behind a label")?;
+        }
         require(classes_fit, "its classes do not match its outputs")
     }
 }

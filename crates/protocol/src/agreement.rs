@@ -45,12 +45,12 @@ impl Agreement {
         if (1..=most).contains(&found) { Ok(()) } else { Err(Error::RowCount { most, found }) }
     }
 
-    /// The format of replies to the first two rounds.
+    /// The format of every reply but the scores.
     pub fn slot_format(&self) -> ReplyFormat {
         self.format(MODULUS.into(), self.parameters().path_primes, self.ring.degree())
     }
 
-    /// The format of the last reply, for each limb.
+    /// The format of the scores, for each limb.
     pub fn score_formats(&self) -> Vec<ReplyFormat> {
         let (primes, stride) = (self.parameters().leaf_primes, self.layout().leaves.stride);
         self.parameters()
@@ -63,13 +63,14 @@ impl Agreement {
     pub fn primes(&self, kind: Kind) -> usize {
         match kind {
             Kind::Marks => self.parameters().leaf_primes,
+            Kind::Bits | Kind::Evidence => self.parameters().path_primes,
             _ => self.parameters().primes,
         }
     }
 
     /// The ciphertexts in a message of a query.
     pub fn count(&self, kind: Kind, rows: usize) -> usize {
-        let Layout { shards, compare, paths, leaves } = self.layout();
+        let Layout { shards, compare, paths, leaves, label } = self.layout();
         let (select, route, limbs) = (compare.select, paths.route, self.parameters().limbs);
         let (compared, routed) =
             (rows.div_ceil(select.lanes.count), rows.div_ceil(route.lanes.count));
@@ -82,7 +83,16 @@ impl Agreement {
             Kind::Paths => routed * shards * route.outputs,
             Kind::Marks => limbs * leaves.ciphertexts(rows),
             Kind::Scores => limbs * rows * leaves.replies().len(),
+            Kind::Bits | Kind::Duels => label.map_or(0, |label| label.duel_ciphertexts(rows)),
+            Kind::Evidence | Kind::Verdicts => {
+                label.map_or(0, |label| label.verdict_ciphertexts(rows))
+            }
         }
+    }
+
+    /// The ciphertexts in these messages, for one row.
+    pub fn total(&self, kinds: &[Kind]) -> usize {
+        kinds.iter().map(|&kind| self.count(kind, 1)).sum()
     }
 
     /// The form of a message for `rows` rows; keys are for none. A query ends with the seeds
@@ -95,11 +105,18 @@ impl Agreement {
                 let announcement = self.count(kind, 1) * size_of::<Seed>();
                 [each(self.ring.seeded_len(self.primes(kind))), vec![announcement]].concat()
             }
-            Kind::Coins | Kind::Marks => each(self.ring.seeded_len(self.primes(kind))),
-            Kind::Comparisons | Kind::Paths => each(self.slot_format().len(self.ring.degree())),
+            Kind::Coins | Kind::Marks | Kind::Bits | Kind::Evidence => {
+                each(self.ring.seeded_len(self.primes(kind)))
+            }
+            Kind::Comparisons | Kind::Paths | Kind::Duels | Kind::Verdicts => {
+                each(self.slot_format().len(self.ring.degree()))
+            }
             Kind::Scores => each(self.score_formats()[0].len(self.ring.degree())),
         };
-        Frame { kind, rows, lengths }
+        // Keys serve any model with the same parameters, whatever it reveals.
+        let version =
+            if kind == Kind::Keys { 1 } else { self.manifest.schema().output.format_version() };
+        Frame { version, kind, rows, lengths }
     }
 
     fn format(&self, plain_modulus: u64, primes: usize, coefficients: usize) -> ReplyFormat {
@@ -110,19 +127,22 @@ impl Agreement {
 }
 
 fn key_set(manifest: &Manifest, ring: &Ring) -> KeySet {
-    let (Layout { compare, paths, .. }, parameters) = (manifest.layout(), manifest.parameters());
-    let mut maps = [
+    let (Layout { compare, paths, label, .. }, parameters) =
+        (manifest.layout(), manifest.parameters());
+    let mut maps = vec![
         (compare.select, parameters.primes),
         (compare.groups.shape(), parameters.path_primes),
         (paths.route, parameters.path_primes),
         (paths.groups.shape(), parameters.path_primes),
     ];
+    let label_groups = label.iter().flat_map(|label| [label.duels, label.verdicts]);
+    maps.extend(label_groups.map(|groups| (groups.shape(), parameters.path_primes)));
     let mut keys = KeySet { relinearizes: compare.code.weight > 1, ..KeySet::default() };
     let add = |keys: &mut KeySet, rotation, primes: usize| {
         let most = keys.rotations.entry(rotation).or_default();
         *most = primes.max(*most);
     };
-    for (shape, primes) in maps {
+    for &(shape, primes) in &maps {
         shape.rotations().for_each(|rotation| add(&mut keys, rotation, primes));
     }
 

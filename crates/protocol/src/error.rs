@@ -33,6 +33,9 @@ pub enum Error {
     /// A message is not the one that the protocol has next.
     #[error("a message is out of order or for another query; start the query again")]
     Unexpected,
+    /// A client asked for the scores of a model that reveals only its label.
+    #[error("this model reveals only its label, not its scores; use the server's own manifest")]
+    ScoresWithheld,
     /// A message does not have the size that the manifest gives it.
     #[error(
         "a message has {found} bytes instead of {expected}; check that both sides use the same manifest"

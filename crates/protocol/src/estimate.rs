@@ -37,9 +37,8 @@ pub fn estimate(manifest: &Manifest) -> Result<Estimate, Error> {
     let agreement = Agreement::new(manifest, Kernel::chosen()?)?;
     let passes =
         cost::one_row(manifest.layout(), manifest.parameters()).passes(manifest.parameters());
-    let messages =
-        [Kind::Query, Kind::Comparisons, Kind::Coins, Kind::Paths, Kind::Marks, Kind::Scores];
-    let sent = messages.into_iter().filter(|&kind| agreement.count(kind, 1) > 0);
+    let messages = Kind::UPLOADS.into_iter().chain(Kind::SLOT_REPLIES).chain([Kind::Scores]);
+    let sent = messages.filter(|&kind| agreement.count(kind, 1) > 0);
     Ok(Estimate {
         seconds_per_row: passes as f64 * rayon::scope(|_| seconds_per_pass(&agreement))?,
         bytes_per_row: sent.map(|kind| agreement.frame(kind, 1).bytes()).sum(),

@@ -50,7 +50,7 @@ pub use silentwood_core::import::ImportError;
 pub use silentwood_core::limits;
 pub use silentwood_core::model::{Model, ModelError};
 pub use silentwood_core::options::{Options, OptionsError, Validation};
-pub use silentwood_core::output::{LabelRule, Link, Output, Prediction};
+pub use silentwood_core::output::{LabelRule, Link, Output, Prediction, Reveal};
 pub use silentwood_core::plan::{
     Caps, Comparison, Manifest, ManifestError, MinimumCaps, PlanError,
 };

@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
-use crate::Error;
+use crate::{Error, Output};
 
-const VERSION: u16 = 1;
 /// More than the largest query that a manifest may ask for.
 const LIMIT: usize = 1 << 30;
 /// The version, the kind, the rows and the number of ciphertexts.
@@ -23,6 +22,19 @@ pub enum Kind {
     Paths,
     Marks,
     Scores,
+    Bits,
+    Duels,
+    Evidence,
+    Verdicts,
+}
+
+impl Kind {
+    /// What a client sends in a query.
+    pub const UPLOADS: [Self; 5] =
+        [Self::Query, Self::Coins, Self::Marks, Self::Bits, Self::Evidence];
+    /// The replies that hold slots: all but the scores.
+    pub const SLOT_REPLIES: [Self; 4] =
+        [Self::Comparisons, Self::Paths, Self::Duels, Self::Verdicts];
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +48,7 @@ struct Message<'a> {
 
 /// All that is public about one message.
 pub struct Frame {
+    pub version: u16,
     pub kind: Kind,
     pub rows: usize,
     /// The size of each ciphertext.
@@ -55,7 +68,7 @@ impl Frame {
         );
         let ciphertexts = ciphertexts.iter().map(|bytes| Bytes::new(bytes)).collect();
         let message =
-            Message { version: VERSION, kind: self.kind, rows: self.rows as u32, ciphertexts };
+            Message { version: self.version, kind: self.kind, rows: self.rows as u32, ciphertexts };
         let mut bytes = Vec::with_capacity(self.bytes());
         bincode::serde::encode_into_std_write(message, &mut bytes, format())
             .expect("a vector takes any bytes");
@@ -65,11 +78,14 @@ impl Frame {
     /// The ciphertexts of a message from anyone, each of its expected size.
     pub fn read<'a>(&self, bytes: &'a [u8]) -> Result<Vec<&'a [u8]>, Error> {
         // The start is read first, for the most helpful error.
-        if let Some(found) = decode::<u16>(bytes).filter(|&version| version != VERSION) {
-            return Err(Error::Version { found });
+        match decode::<u16>(bytes).filter(|&version| version != self.version) {
+            Some(1) if self.kind == Kind::Query => return Err(Error::ScoresWithheld),
+            Some(1..=Output::NEWEST_FORMAT) => return Err(Error::Unexpected),
+            Some(found) => return Err(Error::Version { found }),
+            None => {}
         }
         if decode::<(u16, Kind, u32)>(bytes)
-            .is_some_and(|start| start != (VERSION, self.kind, self.rows as u32))
+            .is_some_and(|start| start != (self.version, self.kind, self.rows as u32))
         {
             return Err(Error::Unexpected);
         }

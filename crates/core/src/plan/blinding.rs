@@ -7,6 +7,7 @@ use rand::{CryptoRng, RngExt};
 
 use super::Plan;
 use crate::linear::LinearMap;
+use crate::round::label::Veil;
 
 /// The server's coin for each row, shard and place. Secret, and for one query.
 pub struct Flips(Vec<Vec<Vec<bool>>>);
@@ -59,18 +60,28 @@ impl Plan {
         (map, levels.into_iter().map(LeafOrder).collect())
     }
 
-    /// What each of a row's marks adds to a margin, modulo one limb.
+    /// A veil for each row, if only the label is revealed.
+    pub fn veils(&self, rows: usize, rng: &mut impl CryptoRng) -> Vec<Veil> {
+        let moduli: Vec<_> = self.manifest.parameters().limb_moduli().collect();
+        let label = self.manifest.layout().label;
+        (0..rows).filter_map(|_| Some(label?.veil(&moduli, rng))).collect()
+    }
+
+    /// What each of a row's marks adds to one limb of a score: that of margin `seat`, or the masked
+    /// one that a veil puts there.
     ///
     /// Every tree gets a uniform offset, and the offsets sum to the base score. So the marks of all
     /// trees give the margin, and any fewer give a uniform value.
     pub fn leaf_values(
         &self,
-        order: &LeafOrder,
-        margin: usize,
-        modulus: u64,
+        (order, veil): (&LeafOrder, Option<&Veil>),
+        seat: usize,
+        (limb, modulus): (usize, u64),
         rng: &mut impl CryptoRng,
     ) -> Vec<u64> {
         let layout = self.manifest.layout();
+        assert_eq!(veil.is_some(), layout.label.is_some(), "scores behind a label are masked");
+        let (margin, mask) = veil.map_or((seat, 0), |veil| veil.seat(seat, limb));
         let (groups, block_trees) = (layout.paths.groups, layout.paths.block_trees);
         let uniform = Uniform::new(0, modulus).expect("a modulus is positive");
 
@@ -78,8 +89,8 @@ impl Plan {
             (0..self.manifest.caps().trees()).map(|_| rng.sample(uniform)).collect();
         let others = offsets[1..].iter().map(|&offset| u128::from(offset)).sum::<u128>()
             % u128::from(modulus);
-        offsets[0] =
-            (layout.leaves.residue(self.base[margin], modulus) + modulus - others as u64) % modulus;
+        let total = layout.leaves.residue(self.base[margin], modulus) + mask;
+        offsets[0] = (total + modulus - others as u64) % modulus;
 
         let mut values = vec![0; layout.leaves.marks];
         let blocks = self.shards.iter().flat_map(|shard| &shard.blocks);

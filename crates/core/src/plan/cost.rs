@@ -3,7 +3,7 @@
 use std::ops::{Add, Mul};
 
 use super::{Comparison, Parameters};
-use crate::linear::{MODULUS, Shape};
+use crate::linear::{Groups, MODULUS, Shape};
 use crate::round::Layout;
 
 /// The server keeps this many bytes of fixed diagonals encoded, and encodes the rest at each use.
@@ -27,7 +27,7 @@ pub struct Work {
 }
 
 /// The work of each round, for as many rows as it has lanes.
-fn rounds(layout: &Layout, parameters: &Parameters) -> [Work; 3] {
+fn rounds(layout: &Layout, parameters: &Parameters) -> [Work; 4] {
     let (compare, paths, leaves) = (&layout.compare, &layout.paths, &layout.leaves);
     let [select_encoded, route_encoded] = encoded_diagonals(layout, parameters);
     let (top, lower) = (parameters.primes, parameters.path_primes);
@@ -52,10 +52,18 @@ fn rounds(layout: &Layout, parameters: &Parameters) -> [Work; 3] {
     let score = (transforms(primes) + products(2 * primes)) * leaves.ciphertexts(1)
         + reply(parameters, primes, modulus, leaves.stride);
     let third = upload(parameters, primes) * leaves.ciphertexts(1) + score * leaves.replies().len();
+
+    let exchange =
+        |groups: Groups| upload(parameters, lower) + map(&groups.shape(), lower, 0) + slots(lower);
+    let label = layout.label.map_or_else(Work::default, |label| {
+        exchange(label.duels) * label.duel_ciphertexts(1)
+            + exchange(label.verdicts) * label.verdict_ciphertexts(1)
+    });
     [
         upload(parameters, top) * compare.select.inputs + first * layout.shards,
         second * layout.shards,
         third * parameters.limbs,
+        label,
     ]
 }
 
@@ -74,7 +82,7 @@ pub fn encoded_diagonals(layout: &Layout, parameters: &Parameters) -> [usize; 2]
 
 /// What the planner minimises: the cost of a row alone, plus that of a row in a full query.
 pub(super) fn objective(layout: &Layout, parameters: &Parameters) -> usize {
-    let lanes = [layout.compare.select.lanes.count, layout.paths.route.lanes.count, 1];
+    let lanes = [layout.compare.select.lanes.count, layout.paths.route.lanes.count, 1, 1];
     let cost = |(work, lanes): (Work, usize)| {
         // A byte is priced at a gigabit link.
         let cost = work.passes(parameters) * parameters.degree + 20 * work.bytes;

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::parameters::{MOST_LIMBS, MOST_PRIMES, PRIME_BITS, WIDEST_LIMB};
 use super::search::{DEGREES, MOST_LANES, WEIGHTS};
 use super::{Caps, Comparison, Parameters, RANGE_BITS, cost};
+use crate::output::Output;
 use crate::round::Layout;
 use crate::schema::Schema;
 
-const VERSION: u16 = 1;
+const VERSION: u16 = Output::NEWEST_FORMAT;
 const LARGEST_MANIFEST: usize = 64 << 20;
 /// A client holds one query's ciphertexts in memory.
 const LARGEST_QUERY: usize = 512 << 20;
@@ -33,7 +34,7 @@ pub struct Manifest {
 pub enum ManifestError {
     /// It comes from a newer release.
     #[error(
-        "the manifest has format version {found}, and this build reads version {VERSION}; upgrade silentwood"
+        "the manifest has format version {found}, and this build reads up to {VERSION}; upgrade silentwood"
     )]
     Version {
         /// The manifest's version.
@@ -98,21 +99,23 @@ impl Manifest {
 
     /// The messages that a client sends for one query.
     pub fn round_trips(&self) -> usize {
-        match self.caps.comparison {
+        let to_scores = match self.caps.comparison {
             Comparison::Blind => 3,
             Comparison::RangeCover => 2,
-        }
+        };
+        to_scores + self.layout.label.map_or(0, |label| 1 + usize::from(label.has_verdict()))
     }
 
     /// The versioned form that [`Manifest::from_bytes`] reads.
     pub fn to_bytes(&self) -> Vec<u8> {
-        bincode::serde::encode_to_vec((VERSION, self), format()).expect("plain data always encodes")
+        let version = self.schema.output.format_version();
+        bincode::serde::encode_to_vec((version, self), format()).expect("plain data always encodes")
     }
 
     /// Reads and checks a manifest, which may come from anyone.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ManifestError> {
         let (found, rest) = decode(bytes)?;
-        if found != VERSION {
+        if !(1..=VERSION).contains(&found) {
             return Err(ManifestError::Version { found });
         }
         let ((schema, caps, parameters), rest): ((Schema, _, _), _) = decode(rest)?;
@@ -120,6 +123,9 @@ impl Manifest {
             return Err(invalid("bytes follow its end"));
         }
         schema.validate().map_err(invalid)?;
+        if found != schema.output.format_version() {
+            return Err(invalid("its outputs do not fit its version"));
+        }
         Self::new(schema, caps, Some(parameters))
     }
 

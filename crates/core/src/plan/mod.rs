@@ -25,7 +25,10 @@ use self::search::Search;
 use self::splits::Splits;
 use crate::forest::{Forest, Node};
 use crate::linear::LinearMap;
+use crate::output::Reveal;
+use crate::round::Layout;
 use crate::round::compare::Placed;
+use crate::round::label::WIDEST_SCORE;
 use crate::round::paths::Block;
 
 /// The score ranges, as powers of two, that the leaf round's limbs can hold.
@@ -65,6 +68,15 @@ pub enum PlanError {
     /// Its scores cannot be held in fixed point.
     #[error("scores could exceed 2^{}; scale the training target down, or lower the score range", RANGE_BITS.end())]
     ScoreRange,
+    /// Its scores are too wide to be compared exactly.
+    #[error(
+        "margins could reach 2^{range_bits}, too large to compare for a label alone; train with \
+         more regularisation, lower the score range, or reveal the scores"
+    )]
+    LabelRange {
+        /// The bound on its margins, as a power of two.
+        range_bits: i32,
+    },
     /// No layout holds it.
     #[error(
         "no layout holds this model: a raised cap is too high, or one path tests thousands of \
@@ -84,7 +96,9 @@ impl Plan {
         minimum: &MinimumCaps,
     ) -> Result<Self, PlanError> {
         let splits = Splits::new(forest, comparison);
-        let range_bits = range_bits(forest, minimum.score_range)?;
+        // A duel's line lies a tie away from zero, and must be within the range too.
+        let least_range = f64::from(forest.schema.output.reveal() == Reveal::Label);
+        let range_bits = range_bits(forest, minimum.score_range.max(least_range))?;
         let raised = [minimum.thresholds, minimum.trees, minimum.leaves, minimum.block_size];
         let caps = match &minimum.exactly {
             Some(caps) if caps.comparison != comparison => return Err(PlanError::OtherComparison),
@@ -102,6 +116,10 @@ impl Plan {
             }
         };
         let manifest = Manifest::new(forest.schema.clone(), caps, None)?;
+        let Layout { label, leaves, .. } = manifest.layout();
+        if label.is_some() && leaves.score_bits > WIDEST_SCORE {
+            return Err(PlanError::LabelRange { range_bits: manifest.caps().range_bits });
+        }
         let shards = fitting::fit(&splits, manifest.caps(), manifest.layout())?;
         Ok(Self { manifest, shards: shards.into(), base: splits.base })
     }

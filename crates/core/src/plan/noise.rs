@@ -2,7 +2,7 @@
 //!
 //! They follow from the layout alone. Variances add, because different rotations of one error are
 //! uncorrelated, and every plaintext coefficient is taken at its worst, half its modulus. The
-//! bound for a ciphertext product is the usual heuristic with a margin. Tests measure all three.
+//! bound for a ciphertext product is the usual heuristic with a margin. Tests measure each.
 
 use super::{Comparison, Parameters};
 use crate::linear::{MODULUS, Shape};
@@ -31,6 +31,11 @@ pub fn paths(layout: &Layout, parameters: &Parameters) -> f64 {
 pub fn leaves(layout: &Layout, parameters: &Parameters) -> f64 {
     let terms = (layout.leaves.marks * layout.leaves.stride) as f64;
     (FRESH * terms).sqrt() * 2f64.powi(parameters.limb_bits as i32 - 1)
+}
+
+/// After a duel or a verdict, whose groups are no lower. Zero if there is neither.
+pub fn label(layout: &Layout, parameters: &Parameters) -> f64 {
+    layout.label.map_or(0.0, |label| after_map(FRESH, &label.verdicts.shape(), parameters).sqrt())
 }
 
 fn range_cover(layout: &Layout, parameters: &Parameters) -> f64 {

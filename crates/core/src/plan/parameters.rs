@@ -97,7 +97,7 @@ impl Parameters {
 
     fn floods_slots(&self, layout: &Layout) -> bool {
         let hides = |primes, deviation| self.hides(primes, MODULUS.into(), self.degree, deviation);
-        hides(self.path_primes, noise::paths(layout, self))
+        hides(self.path_primes, noise::paths(layout, self).max(noise::label(layout, self)))
             && (layout.compare.comparison == Comparison::RangeCover
                 || (self.path_primes == self.primes
                     && hides(self.primes, noise::compare(layout, self))))

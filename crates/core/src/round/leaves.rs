@@ -8,6 +8,7 @@
 
 use std::ops::Range;
 
+use crate::output::Reveal;
 use crate::plan::Caps;
 use crate::schema::Schema;
 
@@ -40,7 +41,9 @@ impl LeafLayout {
         // All roundings together stay below 2^-21, and below 2^-25 of the range.
         let roundings = (caps.trees() + 1).next_power_of_two().ilog2() as i32;
         let fraction_bits = roundings + (24 - caps.range_bits).max(20);
-        let score_bits = (fraction_bits + caps.range_bits + 2) as u32;
+        // A duel takes the difference of two scores.
+        let has_differences = margins > 1 && schema.output.reveal() == Reveal::Label;
+        let score_bits = (fraction_bits + caps.range_bits + 2) as u32 + u32::from(has_differences);
         Self { marks, margins, stride, fraction_bits, score_bits, degree }
     }
 
@@ -116,6 +119,19 @@ impl LeafLayout {
 
 fn negate(value: u64, modulus: u64) -> u64 {
     if value == 0 { 0 } else { modulus - value }
+}
+
+/// By the Chinese remainder theorem, a number over the product of these moduli is the sum of each
+/// residue times its modulus's fraction, modulo 1. The fractions have 128 bits.
+pub fn fractions(moduli: &[u64]) -> Vec<u128> {
+    let fraction = |&modulus: &u64| {
+        let wide = u128::from(modulus);
+        let others = moduli.iter().filter(|&&other| other != modulus);
+        let others = others.fold(1, |product, &other| product * u128::from(other) % wide);
+        let scaled = u128::from(inverse(others as u64, modulus)) << 64;
+        ((scaled / wide) << 64) | (((scaled % wide) << 64) / wide)
+    };
+    moduli.iter().map(fraction).collect()
 }
 
 /// The inverse of a public value that is coprime to `modulus`.

@@ -1,18 +1,21 @@
-//! The three rounds on clear slots: what the client lays out, and which maps the server applies.
+//! The rounds on clear slots: what the client lays out, and which maps the server applies.
 //!
 //! Each round has a public layout, which follows from the manifest, and functions that turn the
 //! owner's secrets into maps of that layout's shapes. Encryption adds nothing to their meaning.
 
 pub mod compare;
+pub mod label;
 pub mod leaves;
 pub mod paths;
 pub mod twin;
 
 use self::compare::CompareLayout;
+use self::label::LabelLayout;
 use self::leaves::LeafLayout;
 use self::paths::PathLayout;
 use crate::key::Key;
 use crate::linear::Shape;
+use crate::output::Reveal;
 use crate::plan::{Caps, Part};
 use crate::schema::Schema;
 
@@ -30,6 +33,8 @@ pub struct Layout {
     pub paths: PathLayout,
     /// From those zeros to the scores.
     pub leaves: LeafLayout,
+    /// From masked scores to the class, if that is all that clients learn.
+    pub label: Option<LabelLayout>,
 }
 
 impl Layout {
@@ -37,7 +42,10 @@ impl Layout {
     pub(crate) fn new(schema: &Schema, caps: &Caps) -> Option<Self> {
         let compare = CompareLayout::new(schema, caps)?;
         let paths = PathLayout::new(caps, &compare);
-        Some(Self { shards: caps.shards, compare, paths, leaves: LeafLayout::new(schema, caps) })
+        let leaves = LeafLayout::new(schema, caps);
+        let label = (schema.output.reveal() == Reveal::Label)
+            .then(|| LabelLayout::new(leaves.margins, leaves.fraction_bits, caps.degree));
+        Some(Self { shards: caps.shards, compare, paths, leaves, label })
     }
 
     /// The rows that fill the lanes of every round.

@@ -4,6 +4,7 @@
 
 use rand::CryptoRng;
 
+use super::label::{LabelLayout, Veil};
 use super::{Slots, parts};
 use crate::key::Key;
 use crate::linear::{LinearMap, MODULUS};
@@ -15,8 +16,20 @@ pub struct View {
     pub compare: Slots,
     /// The shuffled path costs.
     pub paths: Slots,
-    /// The margins of each row.
+    /// The margins of each row, which are masked if only the label is revealed.
     pub margins: Vec<Vec<f64>>,
+    /// The rest of the view in that case.
+    pub label: Option<LabelView>,
+}
+
+/// All that the client would decrypt after the masked scores.
+pub struct LabelView {
+    /// The reply to the duels.
+    pub duels: Slots,
+    /// The reply to the verdicts, if there are any.
+    pub verdicts: Slots,
+    /// The class of each row.
+    pub classes: Vec<u32>,
 }
 
 /// A plan with its fixed maps.
@@ -73,12 +86,14 @@ impl<'a> Twin<'a> {
 
         let marks = layout.marks(rows.len(), &paths);
         let orders = LeafOrder::gather(rows.len(), &parts, shares);
-        let margins = orders
-            .iter()
-            .enumerate()
-            .map(|(row, order)| self.margins(row, order, &marks, rng))
-            .collect();
-        View { compare, paths, margins }
+        let veils = plan.veils(rows.len(), rng);
+        let scores = |(row, order)| self.scores(row, (order, veils.get(row)), &marks, rng);
+        let scores: Vec<_> = orders.iter().enumerate().map(scores).collect();
+        let moduli: Vec<_> = plan.manifest().parameters().limb_moduli().collect();
+        let margin = |limbs: &[u64]| layout.leaves.score(limbs.iter().copied().zip(moduli.clone()));
+        let margins = scores.iter().map(|row| row.chunks(moduli.len()).map(margin).collect());
+        let label = layout.label.map(|label| LabelView::of(&label, &scores, &moduli, &veils, rng));
+        View { compare, paths, margins: margins.collect(), label }
     }
 
     fn sum_equalities(&self, slots: &[u32]) -> Vec<u32> {
@@ -98,20 +113,21 @@ impl<'a> Twin<'a> {
         sums
     }
 
-    fn margins(
+    /// A row's residues, by margin and then by limb.
+    fn scores(
         &self,
         row: usize,
-        order: &LeafOrder,
+        secrets: (&LeafOrder, Option<&Veil>),
         marks: &[Vec<u64>],
         rng: &mut impl CryptoRng,
-    ) -> Vec<f64> {
+    ) -> Vec<u64> {
         let manifest = self.plan.manifest();
         let (leaves, moduli) = (manifest.layout().leaves, manifest.parameters().limb_moduli());
-        let mut limb = |modulus: u64| {
+        let limb = |limb @ (_, modulus): (usize, u64)| {
             let mut residues = Vec::new();
             for margins in leaves.replies() {
                 let values: Vec<_> =
-                    margins.map(|k| self.plan.leaf_values(order, k, modulus, rng)).collect();
+                    margins.map(|k| self.plan.leaf_values(secrets, k, limb, rng)).collect();
                 let weights = leaves.weights(row, &values, modulus);
                 residues.extend((0..values.len()).map(|k| {
                     let products =
@@ -121,10 +137,34 @@ impl<'a> Twin<'a> {
             }
             residues
         };
-        let limbs: Vec<_> = moduli.clone().map(&mut limb).collect();
-        (0..leaves.margins)
-            .map(|k| leaves.score(limbs.iter().map(|limb| limb[k]).zip(moduli.clone())))
-            .collect()
+        let limbs: Vec<_> = moduli.enumerate().map(limb).collect();
+        (0..leaves.margins).flat_map(|k| limbs.iter().map(move |limb| limb[k])).collect()
+    }
+}
+
+impl LabelView {
+    /// Runs the label rounds on each row's masked scores.
+    pub(super) fn of<R: CryptoRng>(
+        label: &LabelLayout,
+        scores: &[Vec<u64>],
+        moduli: &[u64],
+        veils: &[Veil],
+        rng: &mut R,
+    ) -> Self {
+        let mut answer =
+            |message: Slots, map: fn(&LabelLayout, &[Veil], usize, &mut R) -> LinearMap| {
+                let reply = |(number, slots)| map(label, veils, number, rng).apply(&[slots]);
+                message.into_iter().enumerate().flat_map(reply).collect::<Slots>()
+            };
+        let shares: Vec<_> = scores.iter().flat_map(|row| label.shares(row, moduli)).collect();
+        let duels = answer(label.bits(&shares), LabelLayout::duel_map);
+        let outcomes = label.outcomes(&shares, &duels);
+        if !label.has_verdict() {
+            return Self { duels, verdicts: Vec::new(), classes: outcomes };
+        }
+        let verdicts = answer(label.evidence(&outcomes), LabelLayout::verdict_map);
+        let classes = (0..scores.len()).map(|row| label.class(row, &verdicts)).collect();
+        Self { duels, verdicts, classes }
     }
 }
 

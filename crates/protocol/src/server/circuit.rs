@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use silentwood_core::linear::LinearMap;
 use silentwood_core::plan::{Flips, LeafOrder, Part, Plan, cost};
+use silentwood_core::round::label::Veil;
 use silentwood_core::round::parts;
 
 use super::ahead::OfMasks;
@@ -104,19 +105,28 @@ impl Circuit {
         Ok((FreshMap::apply_each(maps, routed?, keys)?, orders))
     }
 
-    /// The scores, by limb, row and run of margins.
-    pub fn leaves(&self, marks: &[Ciphertext], orders: Vec<LeafOrder>) -> Vec<Ciphertext> {
+    /// The scores, by limb, row and run of margins, and the veils that mask them if they are not
+    /// to be revealed.
+    pub fn leaves(
+        &self,
+        marks: &[Ciphertext],
+        orders: Vec<LeafOrder>,
+    ) -> (Vec<Ciphertext>, Vec<Veil>) {
+        let veils = self.plan.veils(orders.len(), &mut rand::rng());
         let (ring, leaves, parameters) =
             (&self.agreement.ring, &self.agreement.layout().leaves, self.agreement.parameters());
         let mut replies = Vec::new();
-        for limb in marks.chunks(marks.len() / parameters.limbs).zip(parameters.limb_moduli()) {
+        for limb in
+            marks.chunks(marks.len() / parameters.limbs).zip(parameters.limb_moduli().enumerate())
+        {
             for row in orders.iter().enumerate() {
                 replies.extend(leaves.replies().map(|margins| (limb, row, margins)));
             }
         }
-        let replies = replies.into_par_iter().map(|((marks, modulus), (row, order), margins)| {
+        let replies = replies.into_par_iter().map(|((marks, limb), (row, order), margins)| {
+            let (secrets, (_, modulus)) = ((order, veils.get(row)), limb);
             let values = margins
-                .map(|margin| self.plan.leaf_values(order, margin, modulus, &mut rand::rng()));
+                .map(|margin| self.plan.leaf_values(secrets, margin, limb, &mut rand::rng()));
             let weights = leaves.weights(row, &values.collect::<Vec<_>>(), modulus);
             let lift = |(number, weights): (usize, Vec<u64>)| {
                 (ring.lift(&weights, modulus, parameters.leaf_primes), number)
@@ -129,7 +139,18 @@ impl Circuit {
                     .collect::<Vec<_>>(),
             )
         });
-        replies.collect()
+        (replies.collect(), veils)
+    }
+
+    /// Puts each ciphertext through a fresh map of its own, which is drawn by its number.
+    pub fn blind_each(
+        &self,
+        inputs: Vec<Ciphertext>,
+        draw: impl Fn(usize) -> LinearMap + Sync,
+        keys: &EvaluationKeys,
+    ) -> Result<Vec<Ciphertext>, Error> {
+        let blind = |(number, input)| self.load(draw(number), false)?.0.apply(&[input], keys);
+        flatten(inputs.into_par_iter().enumerate().map(blind))
     }
 
     /// The fixed map of the compare round, by bundle of rows and then by shard.

@@ -227,10 +227,7 @@ pub(crate) fn session_bytes(agreement: &Agreement) -> usize {
 }
 
 fn flood_pools(agreement: &Agreement) -> impl Iterator<Item = (ReplyFormat, usize)> {
-    let slots = (
-        agreement.slot_format(),
-        agreement.count(Kind::Comparisons, 1) + agreement.count(Kind::Paths, 1),
-    );
+    let slots = (agreement.slot_format(), agreement.total(&Kind::SLOT_REPLIES));
     let scores = agreement
         .score_formats()
         .into_iter()

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use silentwood_core::plan::LeafOrder;
+use silentwood_core::round::label::{LabelLayout, Veil};
 
 use super::Session;
 use super::circuit::PathBlinding;
@@ -38,6 +39,8 @@ enum Awaiting {
     Query,
     Coins(PathBlinding),
     Marks(Vec<LeafOrder>),
+    Bits(LabelLayout, Vec<Veil>),
+    Evidence(LabelLayout, Vec<Veil>),
 }
 
 /// A round's results before they are hidden, the message that they make, and the state after it.
@@ -79,7 +82,24 @@ impl ServerQuery {
             }
             Awaiting::Coins(blinding) => (upload.ciphertexts, blinding),
             Awaiting::Marks(orders) => {
-                return Ok((circuit.leaves(&upload.ciphertexts, orders), Kind::Scores, None));
+                let (scores, veils) = circuit.leaves(&upload.ciphertexts, orders);
+                let label = circuit.agreement.layout().label;
+                let bits = label.and_then(|label| next(Awaiting::Bits(label, veils)));
+                return Ok((scores, Kind::Scores, bits));
+            }
+            Awaiting::Bits(label, veils) => {
+                let map = |number| label.duel_map(&veils, number, &mut rand::rng());
+                let duels = circuit.blind_each(upload.ciphertexts, map, keys)?;
+                let evidence = next(Awaiting::Evidence(label, veils));
+                return Ok((duels, Kind::Duels, evidence.filter(|_| label.has_verdict())));
+            }
+            Awaiting::Evidence(label, veils) => {
+                let map = |number| label.verdict_map(&veils, number, &mut rand::rng());
+                return Ok((
+                    circuit.blind_each(upload.ciphertexts, map, keys)?,
+                    Kind::Verdicts,
+                    None,
+                ));
             }
         };
         let (costs, orders) = circuit.paths(&bits, blinding, keys)?;
@@ -91,6 +111,8 @@ impl ServerQuery {
             Awaiting::Query => Kind::Query,
             Awaiting::Coins(_) => Kind::Coins,
             Awaiting::Marks(_) => Kind::Marks,
+            Awaiting::Bits(..) => Kind::Bits,
+            Awaiting::Evidence(..) => Kind::Evidence,
         }
     }
 }

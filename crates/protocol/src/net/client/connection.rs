@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
 use super::Remote;
-use crate::client::Residues;
+use crate::client::Answer;
 use crate::net::compute::Compute;
 use crate::net::link::{Frame, LONGEST_WAIT, Link, MANIFEST_LIMIT, OUT_OF_PLACE, within};
 use crate::net::message::{Request, Response, Sha256Digest};
@@ -91,7 +91,7 @@ impl Connection {
         client: &Client,
         compute: &Compute,
         rows: Arc<[Vec<f64>]>,
-    ) -> Result<Vec<Residues>, Error> {
+    ) -> Result<Vec<Answer>, Error> {
         let request = Request::Query { rows: rows.len() as u32 };
         let (encryptor, preparer) = (client.clone(), client.clone());
         let prepare = move || preparer.prepare();
@@ -104,7 +104,7 @@ impl Connection {
             let reply = compute.meanwhile(self.receive_data(size..=size), prepare.clone()).await?;
             match compute.run(move || query.advance(&reply)).await? {
                 ControlFlow::Continue((next, answer)) => (query, message) = (next, answer),
-                ControlFlow::Break(residues) => return Ok(residues),
+                ControlFlow::Break(answers) => return Ok(answers),
             }
         }
     }

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::Scorer;
 use crate::Prediction;
-use crate::client::Residues;
+use crate::client::Answer;
 use crate::net::Error;
 
 /// How long a batch that is not full waits for more rows.
@@ -34,7 +34,7 @@ impl<T> Rows<T> {
 /// The output of [`Scorer::stream`]. Dropping it abandons the queries under way.
 pub struct Predictions<T>(mpsc::Receiver<Output<T>>);
 
-type Output<T> = Result<(T, Residues), Error>;
+type Output<T> = Result<(T, Answer), Error>;
 
 impl<T> Predictions<T> {
     /// The next row's tag and prediction, or `None` after the last. An error comes after the
@@ -50,7 +50,7 @@ impl<T> Predictions<T> {
 }
 
 fn predict<T>(output: Output<T>) -> Result<(T, Prediction), Error> {
-    output.map(|(tag, residues)| (tag, residues.predict()))
+    output.map(|(tag, answer)| (tag, answer.predict()))
 }
 
 pub(super) fn start<T: Send + 'static>(
@@ -100,16 +100,16 @@ async fn drive<T>(
 }
 
 /// Waits for the oldest query, if there is one, and only then removes it.
-async fn oldest<T>(window: &mut VecDeque<Query<T>>) -> Option<Result<Vec<(T, Residues)>, Error>> {
+async fn oldest<T>(window: &mut VecDeque<Query<T>>) -> Option<Result<Vec<(T, Answer)>, Error>> {
     let outcome = (&mut window.front_mut()?.task).await.unwrap_or(Err(Error::Panicked));
     let mut query = window.pop_front()?;
-    Some(outcome.map(|residues| query.tags.drain(..).zip(residues).collect()))
+    Some(outcome.map(|answers| query.tags.drain(..).zip(answers).collect()))
 }
 
 /// Each query is a task, so that it goes on while the consumer is slow.
 struct Query<T> {
     tags: Vec<T>,
-    task: JoinHandle<Result<Vec<Residues>, Error>>,
+    task: JoinHandle<Result<Vec<Answer>, Error>>,
 }
 
 impl<T> Drop for Query<T> {

@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 use super::connection::{Connection, Offer};
 use super::retry::Backoff;
 use super::{Predictions, Remote, Rows, pipeline};
-use crate::client::Residues;
+use crate::client::Answer;
 use crate::net::compute::Compute;
 use crate::net::message::Sha256Digest;
 use crate::net::{Error, ModelId, Refusal, lock};
@@ -169,7 +169,7 @@ impl Scorer {
     }
 
     /// Scores at most one batch.
-    pub(super) async fn query(self, rows: Arc<[Vec<f64>]>) -> Result<Vec<Residues>, Error> {
+    pub(super) async fn query(self, rows: Arc<[Vec<f64>]>) -> Result<Vec<Answer>, Error> {
         let _lane = self.0.lanes.acquire().await;
         self.0.retrying(|| self.0.attempt(rows.clone())).await
     }
@@ -200,7 +200,7 @@ impl Shared {
         }
     }
 
-    async fn attempt(&self, rows: Arc<[Vec<f64>]>) -> Result<Vec<Residues>, Error> {
+    async fn attempt(&self, rows: Arc<[Vec<f64>]>) -> Result<Vec<Answer>, Error> {
         let idle = lock(&self.idle).pop();
         let mut lane = match idle {
             Some(lane) => lane,

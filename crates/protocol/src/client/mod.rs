@@ -3,17 +3,19 @@
 //! Nothing that is decrypted steers the client: every reply of the right size gets an answer of a
 //! size that the manifest fixes.
 
+mod states;
+
 use std::fmt;
-use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 use silentwood_core::linear::MODULUS;
-use silentwood_core::output::Prediction;
 use silentwood_core::plan::Manifest;
 use silentwood_core::round::Slots;
 use zeroize::Zeroizing;
 
+pub(crate) use self::states::Answer;
+pub use self::states::{ClientQuery, ClientStep};
 use crate::agreement::Agreement;
 use crate::bfv::{Decryptor, FreshZero, SecretKey};
 use crate::kernel::Kernel;
@@ -43,32 +45,6 @@ struct Keyed {
     zeros: Pool<FreshZero>,
     /// The zeros that the next query will start with.
     announced: Mutex<Vec<FreshZero>>,
-}
-
-/// A query that waits for the server's reply. Each step consumes it.
-pub struct ClientQuery {
-    client: Client,
-    rows: usize,
-    awaiting: Kind,
-}
-
-/// A row's scores as decrypted, by margin and then by limb.
-///
-/// The time to make a prediction of them depends on them, so the tokio client leaves that to
-/// whoever takes the result.
-pub(crate) struct Residues {
-    client: Client,
-    residues: Vec<u64>,
-}
-
-type Advanced = ControlFlow<Vec<Residues>, (ClientQuery, Vec<u8>)>;
-
-/// What follows a reply.
-pub enum ClientStep {
-    /// Send these bytes, and give the reply to the new state.
-    Continue(ClientQuery, Vec<u8>),
-    /// The prediction for each row, in order.
-    Done(Vec<Prediction>),
 }
 
 impl Client {
@@ -124,10 +100,11 @@ impl Client {
         let slots = agreement.layout().query(&keys);
         let mut zeros = self.zeros(slots.len());
         let announcement = self.announce(&mut zeros);
-        let parts = [self.encrypt(zeros, &slots), vec![announcement]].concat();
+        let parts =
+            [self.encrypt(zeros, &slots, agreement.primes(Kind::Query)), vec![announcement]]
+                .concat();
         let message = agreement.frame(Kind::Query, rows.len()).write(&parts);
-        let awaiting = if agreement.is_blind() { Kind::Comparisons } else { Kind::Paths };
-        Ok((ClientQuery { client: self.clone(), rows: rows.len(), awaiting }, message))
+        Ok((ClientQuery::new(self.clone(), rows.len()), message))
     }
 
     /// Does a millisecond of work that a later query would otherwise wait for. Call it while idle,
@@ -147,7 +124,7 @@ impl Client {
         &self.0.secret
     }
 
-    /// The slots of a reply to the first or second round.
+    /// The slots of any reply but the scores.
     pub(crate) fn open_slots(&self, kind: Kind, rows: usize, reply: &[u8]) -> Result<Slots, Error> {
         let Keyed { agreement, slots, .. } = &*self.0;
         let ciphertexts = agreement.frame(kind, rows).read(reply)?;
@@ -170,10 +147,16 @@ impl Client {
         self.0.agreement.frame(Kind::Marks, rows).write(&ciphertexts)
     }
 
-    fn encrypt(&self, zeros: Vec<FreshZero>, slots: &Slots) -> Vec<Vec<u8>> {
+    fn send_slots(&self, kind: Kind, rows: usize, slots: &Slots) -> Vec<u8> {
+        let agreement = &self.0.agreement;
+        let ciphertexts = self.encrypt(self.zeros(slots.len()), slots, agreement.primes(kind));
+        agreement.frame(kind, rows).write(&ciphertexts)
+    }
+
+    fn encrypt(&self, zeros: Vec<FreshZero>, slots: &Slots, primes: usize) -> Vec<Vec<u8>> {
         let ring = &self.0.agreement.ring;
         let encrypt = |(zero, slots): (FreshZero, &Vec<u32>)| {
-            zero.encrypt(ring, &ring.encode(slots), MODULUS.into(), ring.data_primes())
+            zero.encrypt(ring, &ring.encode(slots), MODULUS.into(), primes)
         };
         zeros.into_par_iter().zip_eq(slots).map(encrypt).collect()
     }
@@ -181,7 +164,7 @@ impl Client {
     /// Swaps a query's first zeros for those that the last query announced, and returns their
     /// seeds, so that an idle server can already work on those masks.
     ///
-    /// Only a row may go under a mask that the server knows. Coins and marks depend on the key and
+    /// Only a row may go under a mask that the server knows. Later messages depend on the key and
     /// on a reply, which a cheating server could make of that very mask.
     fn announce(&self, zeros: &mut [FreshZero]) -> Vec<u8> {
         let mut announced = self.0.announced.lock().unwrap_or_else(PoisonError::into_inner);
@@ -201,7 +184,8 @@ impl Client {
         self.0.zeros.take().unwrap_or_else(|| new_zero(&self.0.agreement, &self.0.secret, primes))
     }
 
-    fn open_scores(&self, rows: usize, reply: &[u8]) -> Result<Vec<Residues>, Error> {
+    /// Each row's residues, by margin and then by limb.
+    pub(crate) fn open_scores(&self, rows: usize, reply: &[u8]) -> Result<Vec<Vec<u64>>, Error> {
         let Keyed { agreement, scores, .. } = &*self.0;
         let leaves = &agreement.layout().leaves;
         let per_row = leaves.replies().len();
@@ -216,10 +200,7 @@ impl Client {
                 let reply = row * per_row + margin / leaves.stride;
                 residues.chunks(rows * per_row).map(move |limb| limb[reply][margin % leaves.stride])
             };
-            Residues {
-                client: self.clone(),
-                residues: (0..leaves.margins).flat_map(limbs).collect(),
-            }
+            (0..leaves.margins).flat_map(limbs).collect()
         };
         Ok((0..rows).map(row).collect())
     }
@@ -230,10 +211,6 @@ impl Client {
         evaluation_keys: Vec<u8>,
     ) -> Result<Self, Error> {
         let decryptor = |format| secret.decryptor(&agreement.ring, format);
-        let per_query: usize = [Kind::Query, Kind::Coins, Kind::Marks]
-            .iter()
-            .map(|&kind| agreement.count(kind, 1))
-            .sum();
         let first_zero = |_| new_zero(&agreement, &secret, agreement.parameters().primes);
         Ok(Self(Arc::new(Keyed {
             slots: decryptor(agreement.slot_format())?,
@@ -247,7 +224,7 @@ impl Client {
             } else {
                 Vec::new()
             },
-            zeros: Pool::new(MOST_ZEROS.min(2 * per_query)),
+            zeros: Pool::new(MOST_ZEROS.min(2 * agreement.total(&Kind::UPLOADS))),
             announced: Mutex::new((0..agreement.count(Kind::Query, 1)).map(first_zero).collect()),
             agreement,
             secret,
@@ -260,60 +237,8 @@ fn new_zero(agreement: &Agreement, secret: &SecretKey, primes: usize) -> FreshZe
     secret.zero(&agreement.ring, primes, &mut rand::rng())
 }
 
-impl ClientQuery {
-    /// The exact size of the reply that comes next.
-    pub fn expected_bytes(&self) -> usize {
-        self.client.0.agreement.frame(self.awaiting, self.rows).bytes()
-    }
-
-    /// Takes the server's reply, and computes on the current rayon pool.
-    ///
-    /// An error ends the query. It depends on the reply's bytes only, never on their decryption.
-    pub fn step(self, reply: &[u8]) -> Result<ClientStep, Error> {
-        Ok(match self.advance(reply)? {
-            Continue((next, message)) => ClientStep::Continue(next, message),
-            Break(rows) => ClientStep::Done(rows.into_iter().map(Residues::predict).collect()),
-        })
-    }
-
-    /// The part of a step whose time does not depend on what is decrypted.
-    pub(crate) fn advance(self, reply: &[u8]) -> Result<Advanced, Error> {
-        let Self { client, rows, awaiting } = self;
-        let layout = client.0.agreement.layout();
-        let (awaiting, message) = match awaiting {
-            Kind::Comparisons => {
-                let slots = client.open_slots(awaiting, rows, reply)?;
-                let coins = layout.coins(rows, &client.0.bit_layout, &slots);
-                let ciphertexts = client.encrypt(client.zeros(coins.len()), &coins);
-                (Kind::Paths, client.0.agreement.frame(Kind::Coins, rows).write(&ciphertexts))
-            }
-            Kind::Paths => {
-                let marks = layout.marks(rows, &client.open_slots(awaiting, rows, reply)?);
-                (Kind::Scores, client.send_marks(rows, &marks))
-            }
-            _ => return client.open_scores(rows, reply).map(Break),
-        };
-        Ok(Continue((Self { client, rows, awaiting }, message)))
-    }
-}
-
-impl Residues {
-    pub(crate) fn predict(self) -> Prediction {
-        let manifest = self.client.manifest();
-        let (leaves, moduli) = (&manifest.layout().leaves, manifest.parameters().limb_moduli());
-        let margin = |limbs: &[u64]| leaves.score(limbs.iter().copied().zip(moduli.clone()));
-        manifest.schema().output.predict(self.residues.chunks(moduli.len()).map(margin).collect())
-    }
-}
-
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client").finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for ClientQuery {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClientQuery").field("awaiting", &self.awaiting).finish_non_exhaustive()
     }
 }

@@ -1,0 +1,301 @@
+//! The label rounds: from masked scores to the class, with neither side seeing a score.
+//!
+//! The leaf round gives the client each score plus a uniform mask, in an order that only the
+//! server knows. A score's place in that order is its *seat*. Both sides turn what they hold into
+//! a *phase*, its fraction of the modulus, so the phases of a score and its mask differ by little.
+//!
+//! A *duel* finds the sign of such a difference. With `x` from the client and `y` from the server,
+//! each of 64 bits, `x - y` is positive exactly if `x`'s low 63 bits exceed `y`'s, negated once for
+//! each top bit that is set. The low bits meet in a packed DGK comparison, which the server negates
+//! for its top bit and for a coin; the client negates what it sees for its own.
+//!
+//! One margin takes one duel and no coin, which gives the class. Several take a duel for each ordered
+//! pair of seats, and a *verdict*: for each seat and class, the number of duels that speak against
+//! "this seat has the largest margin and that class is the first one tied with it". One is zero.
+
+use rand::seq::SliceRandom;
+use rand::{CryptoRng, RngExt};
+
+use super::Slots;
+use super::leaves::fractions;
+use crate::conversion::{Form, Shuffle};
+use crate::linear::{Groups, Lanes, LinearMap};
+use crate::output::TIE;
+
+/// The widest score whose half steps are wider than what 64-bit phases round off.
+pub const WIDEST_SCORE: u32 = 60;
+/// The bits of a share that are compared: all but the top one.
+const LOW_BITS: usize = 63;
+
+/// The public layout of the duels and verdicts. Each row's groups follow those of the row before.
+#[derive(Clone, Copy, Debug)]
+pub struct LabelLayout {
+    /// The margins of one row.
+    pub seats: usize,
+    /// A group for each duel, and a level for each bit.
+    pub duels: Groups,
+    /// A group for each seat. A level holds a duel of that seat on the way in, and a class on the
+    /// way out.
+    pub verdicts: Groups,
+    /// [`TIE`] in fixed point.
+    tie: u128,
+}
+
+/// One side's 64 bits of the difference that a duel decides. Secret.
+#[derive(Clone, Copy)]
+pub struct Share(u64);
+
+/// What hides one row's scores from the client. Secret, and for one query.
+pub struct Veil {
+    /// The class in each seat.
+    classes: Vec<usize>,
+    /// What is added to each seat's score, limb by limb.
+    masks: Vec<u64>,
+    shares: Vec<Share>,
+    /// Whether each duel's outcome reaches the client negated.
+    flips: Vec<bool>,
+}
+
+impl LabelLayout {
+    pub(super) fn new(seats: usize, fraction_bits: i32, degree: usize) -> Self {
+        let lanes = Lanes { degree, count: 1 };
+        let duels = Groups { lanes, height: LOW_BITS + 1 };
+        // With equal heights, both rounds take the same rotation keys.
+        let verdicts = Groups { lanes, height: (2 * seats).next_power_of_two().max(duels.height) };
+        Self { seats, duels, verdicts, tie: (TIE * 2f64.powi(fraction_bits)) as u128 }
+    }
+
+    /// Whether a verdict follows the duels.
+    pub fn has_verdict(&self) -> bool {
+        self.seats > 1
+    }
+
+    /// The duels of one row.
+    pub fn duels_per_row(&self) -> usize {
+        (self.seats * (self.seats - 1)).max(1)
+    }
+
+    /// The ciphertexts in each direction for the duels of `rows` rows.
+    pub fn duel_ciphertexts(&self, rows: usize) -> usize {
+        (rows * self.duels_per_row()).div_ceil(self.duels.per_ciphertext())
+    }
+
+    /// The same for their verdicts.
+    pub fn verdict_ciphertexts(&self, rows: usize) -> usize {
+        let groups = if self.has_verdict() { rows * self.seats } else { 0 };
+        groups.div_ceil(self.verdicts.per_ciphertext())
+    }
+
+    /// The two seats of each duel. A single margin has no such pair: it is compared with zero.
+    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let seats = 0..self.seats;
+        let all = seats.clone().flat_map(move |a| seats.clone().map(move |b| (a, b)));
+        all.filter(|(a, b)| a != b)
+    }
+
+    /// The number of the duel of seat `a` against seat `b`, among the [`pairs`](Self::pairs).
+    fn duel(&self, a: usize, b: usize) -> usize {
+        a * (self.seats - 1) + b - usize::from(b > a)
+    }
+
+    /// The phase of each duel's difference, from residues by seat and then by limb.
+    fn differences(&self, residues: &[u64], moduli: &[u64]) -> Vec<u128> {
+        let fractions = fractions(moduli);
+        let phase = |limbs: &[u64]| {
+            let terms = limbs.iter().zip(&fractions).map(|(&limb, f)| f.wrapping_mul(limb.into()));
+            terms.fold(0, u128::wrapping_add)
+        };
+        let phases: Vec<_> = residues.chunks(moduli.len()).map(phase).collect();
+        match self.has_verdict() {
+            true => self.pairs().map(|(a, b)| phases[a].wrapping_sub(phases[b])).collect(),
+            false => phases,
+        }
+    }
+}
+
+/// The client's steps. They neither branch on nor divide what was decrypted.
+impl LabelLayout {
+    /// Its share of each duel, from one row's masked scores by seat and then by limb.
+    pub fn shares(&self, residues: &[u64], moduli: &[u64]) -> Vec<Share> {
+        self.differences(residues, moduli).into_iter().map(Share::of).collect()
+    }
+
+    /// Its message for the duels of all rows.
+    pub fn bits(&self, shares: &[Share]) -> Slots {
+        lay_out(self.duels, shares.len(), |duel, level| u32::from(shares[duel].bit(level)))
+    }
+
+    /// Each duel's outcome, negated where the server's coin says so.
+    pub fn outcomes(&self, shares: &[Share], reply: &[Vec<u32>]) -> Vec<u32> {
+        let outcome = |(duel, share): (usize, &Share)| {
+            zeros(self.duels, duel, reply).fold(u32::from(share.top()), |bit, zero| bit ^ zero)
+        };
+        shares.iter().enumerate().map(outcome).collect()
+    }
+
+    /// Its message for the verdicts: each seat's duels against every other, in both directions.
+    pub fn evidence(&self, outcomes: &[u32]) -> Slots {
+        let rows: Vec<_> = outcomes.chunks(self.duels_per_row()).collect();
+        lay_out(self.verdicts, rows.len() * self.seats, |group, level| {
+            let (row, seat, other) = (rows[group / self.seats], group % self.seats, level / 2);
+            match level % 2 {
+                _ if other == seat || other >= self.seats => 0,
+                0 => row[self.duel(seat, other)],
+                _ => row[self.duel(other, seat)],
+            }
+        })
+    }
+
+    /// The level of a row's one zero, which is its class if the server is honest.
+    pub fn class(&self, row: usize, reply: &[Vec<u32>]) -> u32 {
+        let groups = row * self.seats..(row + 1) * self.seats;
+        let levels = groups.flat_map(|group| zeros(self.verdicts, group, reply).zip(0..));
+        levels.fold(0, |class, (zero, level)| class | (zero * level))
+    }
+}
+
+/// The server's steps.
+impl LabelLayout {
+    /// Draws a row's seats, masks and coins.
+    pub fn veil(&self, moduli: &[u64], rng: &mut impl CryptoRng) -> Veil {
+        let mut classes: Vec<_> = (0..self.seats).collect();
+        classes.shuffle(rng);
+        let limbs = moduli.iter().cycle().take(self.seats * moduli.len());
+        let masks: Vec<_> = limbs.map(|&modulus| rng.random_range(0..modulus)).collect();
+
+        // A later class wins a duel by being ahead, and an earlier one by being at least tied.
+        // Each line lies half a step between two scores, so rounding a phase crosses none.
+        let half_step = (1 << 127) / moduli.iter().copied().map(u128::from).product::<u128>();
+        let (ahead, tied) = (half_step, (half_step * (2 * self.tie + 1)).wrapping_neg());
+        let lines = self.pairs().map(|(a, b)| if classes[a] < classes[b] { tied } else { ahead });
+        let phases = self.differences(&masks, moduli).into_iter().zip(lines.chain([ahead]));
+        let shares: Vec<_> =
+            phases.map(|(mask, line)| Share::of(mask.wrapping_add(line))).collect();
+        let flips = shares.iter().map(|_| self.has_verdict() && rng.random()).collect();
+        Veil { classes, masks, shares, flips }
+    }
+
+    /// The map for one ciphertext of [`bits`](Self::bits): a zero in each group or none.
+    pub fn duel_map(&self, veils: &[Veil], number: usize, rng: &mut impl CryptoRng) -> LinearMap {
+        // Zero where the two shares first differ: no higher bit does, and this one does.
+        let first_difference = |level: u16| Form {
+            constant: 1,
+            terms: (0..level).map(|higher| (higher, 1)).chain([(level, -1)]).collect(),
+        };
+        let mut forms: Vec<_> = (0..LOW_BITS as u16).map(first_difference).collect();
+        forms.push(Form::NON_ZERO);
+
+        let rounds = (self.duels, number, self.duels_per_row());
+        map_rows(rounds, veils, rng, |shuffle, group, (veil, duel), rng| {
+            let share = veil.shares[duel];
+            // The client's share is the greater if the server's has 0 there, else the lesser.
+            let asks_if_less = share.top() ^ veil.flips[duel];
+            for (level, form) in forms[..LOW_BITS].iter_mut().enumerate() {
+                form.constant = 1 + i32::from(share.bit(level) != asks_if_less);
+            }
+            shuffle.write(group, &forms, |level| share.bit(level), rng);
+        })
+    }
+
+    /// The map for one ciphertext of [`evidence`](Self::evidence): one zero in each row.
+    ///
+    /// Its level is the class. Its group is the seat of the largest margin, which is uniform.
+    pub fn verdict_map(
+        &self,
+        veils: &[Veil],
+        number: usize,
+        rng: &mut impl CryptoRng,
+    ) -> LinearMap {
+        let rounds = (self.verdicts, number, self.seats);
+        map_rows(rounds, veils, rng, |shuffle, group, (veil, seat), rng| {
+            let forms = (0..self.verdicts.height).map(|class| veil.objections(seat, class));
+            let flipped = |level: usize| match level % 2 {
+                0 => veil.flips[self.duel(seat, level / 2)],
+                _ => veil.flips[self.duel(level / 2, seat)],
+            };
+            shuffle.write_in_order(group, &forms.collect::<Vec<_>>(), flipped, rng);
+        })
+    }
+}
+
+impl Veil {
+    /// The margin in a seat, and what is added to one of its limbs.
+    pub fn seat(&self, seat: usize, limb: usize) -> (usize, u64) {
+        (self.classes[seat], self.masks[seat * self.masks.len() / self.classes.len() + limb])
+    }
+
+    /// Counts the duels that speak against `seat` having the first of the largest margins, or
+    /// against `label` being the first class that is tied with it.
+    fn objections(&self, seat: usize, label: usize) -> Form {
+        let leader = self.classes[seat];
+        if label > leader {
+            return Form::NON_ZERO;
+        }
+        let mut form = Form { constant: 0, terms: Vec::new() };
+        let mut require = |level: usize, outcome: bool| {
+            form.constant += i32::from(outcome);
+            form.terms.push((level as u16, if outcome { -1 } else { 1 }));
+        };
+        for (other, &class) in self.classes.iter().enumerate().filter(|&(other, _)| other != seat) {
+            if class < leader {
+                require(2 * other, true);
+            }
+            if class > leader || class <= label {
+                require(2 * other + 1, class == label);
+            }
+        }
+        form
+    }
+}
+
+impl Share {
+    fn of(phase: u128) -> Self {
+        Self((phase >> 64) as u64)
+    }
+
+    fn top(self) -> bool {
+        self.0 >> LOW_BITS == 1
+    }
+
+    /// The low bits, highest first, and then a zero.
+    fn bit(self, level: usize) -> bool {
+        (self.0 << 1 << level) >> LOW_BITS == 1
+    }
+}
+
+/// The ciphertexts whose first `count` groups have these levels.
+fn lay_out(groups: Groups, count: usize, value: impl Fn(usize, usize) -> u32) -> Slots {
+    let mut slots = vec![0; count.div_ceil(groups.per_ciphertext()) * groups.lanes.degree];
+    for (group, level) in (0..count).flat_map(|group| (0..groups.height).map(move |l| (group, l))) {
+        slots[groups.position(group, level)] = value(group, level);
+    }
+    groups.lanes.interleave(&[slots])
+}
+
+/// For each level of a group, 1 if it is zero.
+fn zeros(groups: Groups, group: usize, reply: &[Vec<u32>]) -> impl Iterator<Item = u32> {
+    let (slots, group) = (&reply[group / groups.per_ciphertext()], group % groups.per_ciphertext());
+    (0..groups.height).map(move |level| u32::from(slots[groups.position(group, level)] == 0))
+}
+
+/// The blinding map of ciphertext `number`, where each row has `per_row` groups. `write` gets a
+/// group, its row's veil and its number in that row. Groups beyond the last row are random.
+fn map_rows<R: CryptoRng>(
+    (groups, number, per_row): (Groups, usize, usize),
+    veils: &[Veil],
+    rng: &mut R,
+    mut write: impl FnMut(&mut Shuffle, (usize, usize), (&Veil, usize), &mut R),
+) -> LinearMap {
+    let mut shuffle = Shuffle::new(groups, true);
+    for group in 0..groups.per_ciphertext() {
+        let overall = number * groups.per_ciphertext() + group;
+        match veils.get(overall / per_row) {
+            Some(veil) => write(&mut shuffle, (group, 0), (veil, overall % per_row), rng),
+            None => shuffle.write_random((group, 0), rng),
+        }
+    }
+    shuffle.finish()
+}
+
+#[cfg(test)]
+mod tests;
