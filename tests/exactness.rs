@@ -10,7 +10,7 @@ use crate::{assert_margins, encrypted, encrypted_with, options, through_the_twin
 
 type Scorer = fn(&Model, &[Vec<f64>]) -> Vec<Vec<f64>>;
 
-fn recipes() -> impl Strategy<Value = Recipe> {
+pub fn recipes() -> impl Strategy<Value = Recipe> {
     let sizes = (1..90usize, 1..5usize, 0..40usize, 0..40usize, 1..12usize);
     let kinds =
         (any::<bool>(), prop::bool::weighted(0.25), prop::sample::select(&[1e-3, 1.0, 3e6][..]));
@@ -20,7 +20,7 @@ fn recipes() -> impl Strategy<Value = Recipe> {
     })
 }
 
-fn seeded(cases: u32) -> ProptestConfig {
+pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(1),

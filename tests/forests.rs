@@ -3,7 +3,7 @@
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use silentwood::{Caps, Model, Options, Output, Precision, Schema};
+use silentwood::{Caps, Model, Options, Output, Precision, Reveal, Schema};
 use silentwood_core::forest::{Forest, Node, Split, Tree};
 use silentwood_core::key::{self, KeySet};
 
@@ -129,8 +129,12 @@ impl RandomForest {
     }
 
     pub fn model(&self, options: &Options) -> Model {
-        let mut schema =
-            Schema::numeric(self.recipe.features, Output::identity(self.recipe.margins));
+        let margins = self.recipe.margins;
+        let output = match options.reveal {
+            Some(Reveal::Label) => Output::classifier(margins, None),
+            _ => Output::identity(margins),
+        };
+        let mut schema = Schema::numeric(self.recipe.features, output);
         if self.recipe.float64 {
             schema.precision = Precision::Float64;
         }

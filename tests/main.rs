@@ -3,6 +3,7 @@
 
 mod exactness;
 mod forests;
+mod labels;
 mod manifests;
 mod range_cover;
 mod views;

@@ -29,8 +29,9 @@ fn a_manifest_that_is_cut_short_or_from_a_later_release_says_so() {
             Err(ManifestError::Invalid { .. })
         ));
     }
-    let later = [&[2], &bytes[1..]].concat();
-    assert_eq!(Manifest::from_bytes(&later).unwrap_err(), ManifestError::Version { found: 2 });
+    let as_version = |version| Manifest::from_bytes(&[&[version], &bytes[1..]].concat());
+    assert_eq!(as_version(3).unwrap_err(), ManifestError::Version { found: 3 });
+    assert!(matches!(as_version(2), Err(ManifestError::Invalid { .. })), "it has scores");
 }
 
 /// Every byte in turn becomes a small number, or one of bincode's long forms of a large one.

@@ -5,6 +5,7 @@ pub mod cached;
 pub mod case;
 pub mod conformance;
 pub mod contender;
+pub mod label;
 pub mod link;
 pub mod load;
 pub mod product;

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use silentwood_bench::{backends, cached, load, speed, tables};
+use silentwood_bench::{backends, cached, label, load, speed, tables};
 
 /// Measures SilentWood and the protocols of its paper
 #[derive(Parser)]
@@ -22,6 +22,8 @@ enum Command {
     Corpus(speed::CorpusArguments),
     /// Plot the cost of up to 250,000 leaves and 2,000 features
     Scaling(speed::ScalingArguments),
+    /// Print what revealing only the label adds to each classifier in a folder
+    Label(label::Arguments),
     /// Regenerate the paper's Tables 4 to 9 and Figures 10 and 11, as CSV and SVG
     Tables(tables::Arguments),
     /// Run the conformance suite, then time each back end and the published protocol
@@ -41,6 +43,7 @@ fn main() -> Result<()> {
     match cli.command {
         Command::Corpus(arguments) => speed::corpus(&arguments),
         Command::Scaling(arguments) => speed::scaling(&arguments),
+        Command::Label(arguments) => label::run(&arguments),
         Command::Errand { errand } => speed::run_errand(&errand),
         Command::Tables(arguments) => tables::run(&arguments),
         Command::Backends(arguments) => backends::run(&arguments),

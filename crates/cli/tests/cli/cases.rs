@@ -1,7 +1,8 @@
 //! Every case of the fixtures and the corpus, through `serve` and `predict --server`, gives what
 //! its training library gave, or is refused.
 //!
-//! A few rows of each are scored, or all with `SILENTWOOD_ALL_ROWS=1`.
+//! A few rows of each are scored, or all with `SILENTWOOD_ALL_ROWS=1`. A classifier is served
+//! twice: with its scores, and with its label alone.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,15 +10,19 @@ use std::{env, fs, panic};
 
 use serde_json::Value;
 
-use crate::program::{Folder, assert_has, assert_results, fixtures, table};
+use crate::program::{Folder, assert_has, assert_results, fixtures, label_column, table};
 use crate::service::replica::Replica;
 
 /// The owner's options, and the rows and results that go with them where a case has the files.
-const RUNS: [(&str, &[(&str, &str)]); 3] = [
-    ("", &[("rows.csv", "expected.csv"), ("rows_f64.csv", "expected_f64.csv")]),
+const RUNS: [(&str, &[(&str, &str)]); 4] = [
+    ("", USUAL_FILES),
+    (LABEL_ALONE, USUAL_FILES),
     ("--all-trees", &[("rows.csv", "expected_all_trees.csv")]),
     ("--category-codes", &[("rows_codes.csv", "expected.csv")]),
 ];
+const USUAL_FILES: &[(&str, &str)] =
+    &[("rows.csv", "expected.csv"), ("rows_f64.csv", "expected_f64.csv")];
+const LABEL_ALONE: &str = "--reveal label";
 
 #[test]
 fn fixtures_match_their_libraries() {
@@ -79,9 +84,13 @@ fn check(case: &Path) -> String {
             folder.path(rows).exists() && folder.path(expected).exists()
         };
         for (rows, expected) in files.iter().filter(exist) {
+            let (rows, mut expected) = (folder.read(rows), folder.read(expected));
+            if options == LABEL_ALONE {
+                let Some(labels) = label_column(&expected) else { continue };
+                expected = labels;
+            }
             let server = server
                 .get_or_insert_with(|| Replica::start(&folder, &format!("{model} {options}")));
-            let (rows, expected) = (folder.read(rows), folder.read(expected));
             let chosen = choose(&table(&rows));
             folder.write("chosen.csv", pick(&rows, &chosen));
             let run = folder.succeeds(&format!("predict chosen.csv --server {}", server.address));

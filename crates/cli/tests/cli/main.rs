@@ -4,6 +4,7 @@ mod cases;
 mod commands;
 #[cfg(feature = "federated")]
 mod federate;
+mod label;
 mod predict;
 mod program;
 mod rows;

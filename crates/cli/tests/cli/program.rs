@@ -93,6 +93,14 @@ pub fn table(text: &str) -> Vec<Vec<String>> {
     reader.into_deserialize().map(Result::unwrap).collect()
 }
 
+/// The results without their scores, if they have labels.
+pub fn label_column(results: &str) -> Option<String> {
+    let (lines, mut labels) = (table(results), csv::Writer::from_writer(Vec::new()));
+    let column = lines[0].iter().position(|name| name == "label")?;
+    lines.iter().for_each(|line| labels.write_record([&line[column]]).unwrap());
+    String::from_utf8(labels.into_inner().unwrap()).ok()
+}
+
 /// Expects the same columns and labels, and numbers within the promised tolerance.
 #[track_caller]
 pub fn assert_results(found: &str, expected: &str) {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod compiled;
+mod decision;
 mod quantize;
 mod simplify;
 

@@ -5,11 +5,10 @@
 //! of uniform noise drowns what the circuit left. Only then is it rounded to a few bits.
 
 use rand::CryptoRng;
-use silentwood_core::round::leaves::inverse;
+use silentwood_core::round::leaves::fractions;
 
 use super::sample::{self, ERROR_MODULUS};
 use super::{Ciphertext, EvaluationKeys, Poly, Ring, bits};
-use crate::kernel::multiply;
 
 /// The widest number that the kernels take.
 const PIECE_BITS: u32 = 48;
@@ -100,20 +99,6 @@ impl Hidden {
         }
         bytes
     }
-}
-
-/// By the Chinese remainder theorem, `x / Q` is the sum of each residue times its prime's fraction,
-/// modulo 1. The fractions have 128 bits.
-pub(super) fn fractions(primes: &[u64]) -> Vec<u128> {
-    let fraction = |&q: &u64| {
-        let others = primes
-            .iter()
-            .filter(|&&other| other != q)
-            .fold(1, |product, &other| multiply(product, other, q));
-        let (scaled, q) = (u128::from(inverse(others, q)) << 64, u128::from(q));
-        ((scaled / q) << 64) | (((scaled % q) << 64) / q)
-    };
-    primes.iter().map(fraction).collect()
 }
 
 /// Coefficients that are uniform in `-2^flood_bits..2^flood_bits`, drawn in pieces.

@@ -2,6 +2,8 @@
 //!
 //! The randomness is the real generator's, so every bound is at least six deviations wide.
 
+mod label;
+
 use std::collections::HashSet;
 
 use silentwood_core::forest::{Forest, Node, Split, Tree};
@@ -288,7 +290,8 @@ fn one_manifest_means_equal_sizes_and_equal_work() {
 
 #[test]
 fn noise_stays_within_its_bound_and_the_flood_hides_it() {
-    for pair in [Comparison::Blind, Comparison::RangeCover].into_iter().flat_map(pairs) {
+    let scoring = [Comparison::Blind, Comparison::RangeCover].into_iter().flat_map(pairs);
+    for pair in scoring.chain([label::classifier(3, Comparison::Blind)]) {
         let agreement = pair.session.agreement();
         for round in 0..agreement.manifest.round_trips() {
             let (_, answering, message) = pair.after(round, 1);
@@ -296,7 +299,8 @@ fn noise_stays_within_its_bound_and_the_flood_hides_it() {
             let (format, bound): (_, fn(_, _) -> f64) = match kind {
                 Kind::Comparisons => (agreement.slot_format(), bounds::compare),
                 Kind::Paths => (agreement.slot_format(), bounds::paths),
-                _ => (agreement.score_formats()[0], bounds::leaves),
+                Kind::Scores => (agreement.score_formats()[0], bounds::leaves),
+                _ => (agreement.slot_format(), bounds::label),
             };
             let measure = |ciphertext: Vec<u64>| {
                 noise(&agreement.ring, pair.client.secret(), &ciphertext, format.plain_modulus)
@@ -364,16 +368,18 @@ fn a_single_mark_reads_no_leaf() {
 
 #[test]
 fn a_forged_reply_gets_an_answer_of_the_usual_size() {
-    let [pair, _] = pairs(Comparison::Blind);
-    let honest = pair.messages(1);
-    for (round, filler) in (0..3).flat_map(|round| [0, 0xff, 0x5a].map(|filler| (round, filler))) {
-        let mut forged = honest[2 * round + 1].clone();
-        forged[26..].fill(filler);
-        match pair.after(round, 1).0.step(&forged).unwrap() {
-            ClientStep::Continue(_, answer) => {
-                assert_eq!(answer.len(), honest[2 * round + 2].len())
+    let [scoring, _] = pairs(Comparison::Blind);
+    for pair in [scoring, label::classifier(3, Comparison::Blind)] {
+        let (honest, rounds) = (pair.messages(1), pair.client.manifest().round_trips());
+        for (round, filler) in (0..rounds).flat_map(|n| [0, 0xff, 0x5a].map(|filler| (n, filler))) {
+            let mut forged = honest[2 * round + 1].clone();
+            forged[26..].fill(filler);
+            match pair.after(round, 1).0.step(&forged).unwrap() {
+                ClientStep::Continue(_, answer) => {
+                    assert_eq!(answer.len(), honest[2 * round + 2].len())
+                }
+                ClientStep::Done(found) => assert_eq!((round + 1, found.len()), (rounds, 1)),
             }
-            ClientStep::Done(predictions) => assert_eq!((round, predictions.len()), (2, 1)),
         }
     }
 }
