@@ -5,6 +5,7 @@
 mod channel;
 mod data;
 mod error;
+mod intersection;
 mod settings;
 
 pub use ndarray;
@@ -12,4 +13,5 @@ pub use ndarray;
 pub use self::channel::{Channel, MemoryChannel};
 pub use self::data::Data;
 pub use self::error::Error;
+pub use self::intersection::{Intersection, intersect};
 pub use self::settings::{Algorithm, Difference, Role, Settings};
