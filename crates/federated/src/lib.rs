@@ -2,6 +2,7 @@
 //!
 //! A *guest* has some columns and the labels, and a *host* has other columns of the same rows.
 
+pub mod average;
 mod channel;
 mod data;
 mod error;

@@ -17,6 +17,7 @@ mod ring;
 mod sample;
 mod secret;
 mod switching;
+mod wide;
 
 pub use self::ciphertext::Ciphertext;
 pub use self::keys::{EvaluationKeys, KeySet};
@@ -26,6 +27,7 @@ pub use self::reply::{Flood, Hidden, ReplyFormat};
 pub use self::ring::{Counts, Ring};
 pub use self::sample::Seed;
 pub use self::secret::{Decryptor, FreshZero, SecretKey};
+pub use self::wide::WideRing;
 
 #[cfg(test)]
 pub(crate) mod tests;

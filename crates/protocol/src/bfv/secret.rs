@@ -23,8 +23,8 @@ pub struct SecretKey(pub(super) seal_sys::SecretKey);
 /// }
 /// ```
 pub struct FreshZero {
-    seed: Seed,
-    body: Poly,
+    pub(super) seed: Seed,
+    pub(super) body: Poly,
 }
 
 /// Decrypts replies of one format.
