@@ -11,8 +11,13 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Example {}
+enum Example {
+    /// Five clinics average their models, and one of them drops out
+    Average,
+}
 
 pub fn run(args: Args) -> Result<()> {
-    match args.example {}
+    match args.example {
+        Example::Average => super::average::demo::run(),
+    }
 }

@@ -1,5 +1,6 @@
 //! `silentwood federate`: training on data that the parties may not pool.
 
+mod average;
 mod demo;
 #[allow(dead_code, reason = "the commands that use it follow")]
 mod links;
@@ -17,10 +18,12 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     Demo(demo::Args),
+    Average(Box<average::Args>),
 }
 
 pub fn run(args: Args) -> Result<()> {
     match args.command {
         Command::Demo(args) => demo::run(args),
+        Command::Average(args) => average::run(*args),
     }
 }
