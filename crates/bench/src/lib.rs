@@ -1,5 +1,6 @@
 //! SilentWood's benchmarks, the paper's protocols as baselines, and its tables.
 
+pub mod average;
 pub mod backends;
 pub mod cached;
 pub mod case;

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use silentwood_bench::{backends, cached, label, load, speed, tables};
+use silentwood_bench::{average, backends, cached, label, load, speed, tables};
 
 /// Measures SilentWood and the protocols of its paper
 #[derive(Parser)]
@@ -32,6 +32,8 @@ enum Command {
     Cached(cached::Arguments),
     /// Run many clients against one service, and one client over a slow link
     Load(load::Arguments),
+    /// Average encrypted tensors, with each party a process of its own
+    Average(average::Arguments),
     #[command(hide = true)]
     Errand { errand: String },
 }
@@ -48,6 +50,7 @@ fn main() -> Result<()> {
         Command::Tables(arguments) => tables::run(&arguments),
         Command::Backends(arguments) => backends::run(&arguments),
         Command::Cached(arguments) => cached::run(&arguments),
+        Command::Average(arguments) => average::run(&arguments),
         Command::Load(arguments) => load::run(&arguments),
     }
 }
