@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use silentwood_core::linear::{LinearMap, MODULUS, Rotation, Source};
+use silentwood_core::linear::{LinearMap, MODULUS, Rotation, Shape, Source};
 
-use super::{Backend, LoadedMap, children, sources, terms, turned};
+use super::{Backend, LoadedMap, children, sources, terms, turn, turned};
 use crate::Error;
 use crate::bfv::{Ciphertext, EvaluationKeys, Poly, Ring};
 
@@ -23,6 +23,38 @@ struct Matrix {
     primes: usize,
     /// The first diagonals, by output, source and offset.
     encoded: Vec<Poly>,
+}
+
+/// A map as the evaluation sees it, however its weights are kept.
+struct Diagonals<'a> {
+    ring: &'a Ring,
+    shape: &'a Shape,
+    primes: usize,
+    /// A diagonal by its number, turned and lifted.
+    plaintext: Box<dyn Fn(usize) -> Cow<'a, Poly> + Sync + 'a>,
+}
+
+impl Cpu {
+    /// Applies a map that is too dense to store, with any slot modulus. `diagonal` gives all slots
+    /// of the diagonal of an output, a source and an offset.
+    pub fn apply_dense(
+        &self,
+        shape: &Shape,
+        diagonal: &(dyn Fn(usize, Source, usize) -> Vec<u64> + Sync),
+        inputs: &[Ciphertext],
+        keys: &EvaluationKeys,
+    ) -> Vec<Ciphertext> {
+        let (ring, primes) = (&*self.0, inputs[0].primes());
+        let plaintext = Box::new(move |number: usize| {
+            let (pair, offset) = (number / shape.width, number % shape.width);
+            let output = pair / shape.sources;
+            let source = shape.sources_of(output).nth(pair % shape.sources);
+            let slots = diagonal(output, source.expect("it is below their number"), offset);
+            let coefficients = ring.encode_sparse((0..).map(turn(shape, offset)).zip(slots));
+            Cow::Owned(ring.lift(&coefficients, ring.slot_modulus(), primes))
+        });
+        Diagonals { ring, shape, primes, plaintext }.apply(inputs, keys, |_| None)
+    }
 }
 
 impl Backend for Cpu {
@@ -63,30 +95,8 @@ impl LoadedMap for Matrix {
         inputs: &[Ciphertext],
         keys: &EvaluationKeys,
     ) -> Result<Vec<Ciphertext>, Error> {
-        let (ring, shape) = (&*self.ring, self.map.shape());
-        let steps = |stride, count| Steps { ring, keys, primes: self.primes, stride, count };
-
-        let baby_steps = |source: Source| {
-            let input = &inputs[source.input];
-            let first = if source.swapped {
-                ring.rotate(input, Rotation::Swap, keys)
-            } else {
-                input.clone()
-            };
-            (source, steps(shape.baby_stride(), shape.babies()).spread(0, first))
-        };
-        let babies = sources(shape).into_par_iter().map(baby_steps).collect();
-
-        let output = |output| {
-            let partial = |giant| {
-                self.partial_sum((output, giant), &babies, Ring::multiply_accumulate, Ring::add_to)
-            };
-            let sum = || steps(shape.giant_stride(), shape.giants()).gather(0, &partial);
-            let (mut sum, constants) = rayon::join(sum, || ring.encode(self.map.constants(output)));
-            ring.add_plain(&mut sum, &constants);
-            sum
-        };
-        Ok((0..shape.outputs).into_par_iter().map(output).collect())
+        let constants = |output| Some(self.ring.encode(self.map.constants(output)));
+        Ok(self.diagonals().apply(inputs, keys, constants))
     }
 
     /// Bodies alone need no key switch, and half the products.
@@ -116,9 +126,10 @@ impl LoadedMap for Matrix {
         };
         let babies = sources(shape).into_par_iter().map(baby_steps).collect();
 
+        let diagonals = self.diagonals();
         outputs.par_iter_mut().enumerate().for_each(|(output, sum)| {
             let partial = |giant| {
-                self.partial_sum(
+                diagonals.partial_sum(
                     (output, giant),
                     &babies,
                     Ring::multiply_accumulate_bodies,
@@ -137,6 +148,54 @@ impl LoadedMap for Matrix {
 }
 
 impl Matrix {
+    fn diagonals(&self) -> Diagonals<'_> {
+        let plaintext = Box::new(|diagonal: usize| {
+            self.encoded
+                .get(diagonal)
+                .map_or_else(|| Cow::Owned(self.encode(diagonal)), Cow::Borrowed)
+        });
+        Diagonals { ring: &self.ring, shape: self.map.shape(), primes: self.primes, plaintext }
+    }
+
+    fn encode(&self, diagonal: usize) -> Poly {
+        let coefficients = self.ring.encode_sparse(turned(&self.map, diagonal));
+        self.ring.lift(&coefficients, MODULUS.into(), self.primes)
+    }
+}
+
+impl Diagonals<'_> {
+    fn apply(
+        &self,
+        inputs: &[Ciphertext],
+        keys: &EvaluationKeys,
+        constants: impl Fn(usize) -> Option<Poly> + Sync,
+    ) -> Vec<Ciphertext> {
+        let (ring, shape) = (self.ring, self.shape);
+        let steps = |stride, count| Steps { ring, keys, primes: self.primes, stride, count };
+
+        let baby_steps = |source: Source| {
+            let input = &inputs[source.input];
+            let first = if source.swapped {
+                ring.rotate(input, Rotation::Swap, keys)
+            } else {
+                input.clone()
+            };
+            (source, steps(shape.baby_stride(), shape.babies()).spread(0, first))
+        };
+        let babies = sources(shape).into_par_iter().map(baby_steps).collect();
+
+        let output = |output| {
+            let partial = |giant| {
+                self.partial_sum((output, giant), &babies, Ring::multiply_accumulate, Ring::add_to)
+            };
+            let sum = || steps(shape.giant_stride(), shape.giants()).gather(0, &partial);
+            let (mut sum, constants) = rayon::join(sum, || constants(output));
+            constants.iter().for_each(|constants| ring.add_plain(&mut sum, constants));
+            sum
+        };
+        (0..shape.outputs).into_par_iter().map(output).collect()
+    }
+
     /// The products that share an output's giant step, of ciphertexts or of bodies.
     fn partial_sum<T: Send + Sync>(
         &self,
@@ -145,31 +204,22 @@ impl Matrix {
         multiply_accumulate: impl Fn(&Ring, &[(&Poly, &T)]) -> T + Sync,
         add: fn(&Ring, &mut T, &T),
     ) -> T {
-        let terms = terms(self.map.shape(), output, giant)
+        let terms = terms(self.shape, output, giant)
             .map(|(diagonal, source, baby)| (diagonal, &babies[&source][baby]));
         let multiply = |terms: &[(usize, &T)]| {
-            let plaintext = |&(diagonal, _): &(usize, _)| {
-                self.encoded
-                    .get(diagonal)
-                    .map_or_else(|| Cow::Owned(self.encode(diagonal)), Cow::Borrowed)
-            };
-            let plaintexts: Vec<Cow<Poly>> = terms.par_iter().map(plaintext).collect();
+            let plaintexts: Vec<Cow<Poly>> =
+                terms.par_iter().map(|&(diagonal, _)| (self.plaintext)(diagonal)).collect();
             let pairs =
                 plaintexts.iter().zip(terms).map(|(plaintext, &(_, baby))| (&**plaintext, baby));
-            multiply_accumulate(&self.ring, &pairs.collect::<Vec<_>>())
+            multiply_accumulate(self.ring, &pairs.collect::<Vec<_>>())
         };
         let sums = terms.collect::<Vec<_>>().par_chunks(BATCH).map(multiply).reduce_with(
             |mut sum, other| {
-                add(&self.ring, &mut sum, &other);
+                add(self.ring, &mut sum, &other);
                 sum
             },
         );
         sums.expect("a giant step has a diagonal")
-    }
-
-    fn encode(&self, diagonal: usize) -> Poly {
-        let coefficients = self.ring.encode_sparse(turned(&self.map, diagonal));
-        self.ring.lift(&coefficients, MODULUS.into(), self.primes)
     }
 }
 

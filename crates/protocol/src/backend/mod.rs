@@ -83,14 +83,18 @@ fn sources(shape: &Shape) -> BTreeSet<Source> {
 /// The slots and weights of a diagonal, turned back by the giant step that will follow its product.
 /// Diagonals are numbered by output, source and offset.
 fn turned(map: &LinearMap, diagonal: usize) -> impl Iterator<Item = (usize, u32)> {
-    let shape @ Shape { lanes, sources, width, .. } = map.shape();
-    let (offset, within_strip) = (diagonal % width, lanes.degree / 2 - 1);
-    let turn = offset / shape.babies() * shape.giant_stride();
-    let weights = map.diagonal(diagonal / width / sources, diagonal / width % sources, offset);
-    weights.iter().map(move |&(slot, weight)| {
-        let slot = slot as usize;
-        (slot & !within_strip | (slot + turn) & within_strip, weight)
-    })
+    let shape @ Shape { sources, width, .. } = map.shape();
+    let weights =
+        map.diagonal(diagonal / width / sources, diagonal / width % sources, diagonal % width);
+    let turn = turn(shape, diagonal % width);
+    weights.iter().map(move |&(slot, weight)| (turn(slot as usize), weight))
+}
+
+/// The slot that the giant step of the diagonals at `offset` brings to a given one.
+fn turn(shape: &Shape, offset: usize) -> impl Fn(usize) -> usize + use<> {
+    let within_strip = shape.lanes.degree / 2 - 1;
+    let slots = offset / shape.babies() * shape.giant_stride();
+    move |slot| slot & !within_strip | (slot + slots) & within_strip
 }
 
 /// The diagonals of an output that share a giant step, each with its source and its baby step.

@@ -104,6 +104,7 @@ impl Ring {
 
     /// Adds another ciphertext.
     pub fn add_to(&self, sum: &mut Ciphertext, other: &Ciphertext) {
+        self.operations().additions += 1;
         sum.0.iter_mut().zip(&other.0).for_each(|(sum, other)| self.add(sum, other));
     }
 
@@ -126,6 +127,8 @@ impl Ring {
 
     /// The sum of lifted plaintexts times ciphertexts, with one reduction for many products.
     pub fn multiply_accumulate(&self, terms: &[(&Poly, &Ciphertext)]) -> Ciphertext {
+        self.operations().products += terms.len();
+        self.operations().additions += terms.len() - 1;
         Ciphertext(self.sum_of_products(terms, |ciphertext| ciphertext.0.each_ref()))
     }
 

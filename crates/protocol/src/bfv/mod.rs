@@ -24,7 +24,7 @@ pub use self::keys::{EvaluationKeys, KeySet};
 pub use self::poly::Poly;
 pub use self::public::PublicZero;
 pub use self::reply::{Flood, Hidden, ReplyFormat};
-pub use self::ring::{Counts, Ring};
+pub use self::ring::{Counts, Operations, Ring};
 pub use self::sample::Seed;
 pub use self::secret::{Decryptor, FreshZero, SecretKey};
 pub use self::wide::WideRing;

@@ -1,6 +1,7 @@
 //! The ring, and the ways into and out of it.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use silentwood_core::linear::{MODULUS, Rotation};
 use silentwood_core::round::leaves::inverse;
@@ -20,6 +21,7 @@ pub struct Ring {
     /// The evaluation that holds each slot.
     pub(super) slot_order: Vec<u32>,
     counters: [AtomicUsize; 2],
+    operations: Mutex<Operations>,
 }
 
 /// The passes over a limb that a ring has made.
@@ -29,6 +31,21 @@ pub struct Counts {
     pub transforms: usize,
     /// Products of two limbs.
     pub products: usize,
+}
+
+/// The operations on whole ciphertexts that a ring has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Operations {
+    /// Sums of two ciphertexts.
+    pub additions: usize,
+    /// Products of a plaintext and a ciphertext.
+    pub products: usize,
+    /// Rotations that decompose their ciphertext themselves.
+    pub rotations: usize,
+    /// Rotations of a ciphertext that was hoisted.
+    pub hoisted_rotations: usize,
+    /// Decompositions that hoisted rotations share.
+    pub hoists: usize,
 }
 
 impl Ring {
@@ -69,6 +86,7 @@ impl Ring {
             slot_order: exponents.map(|exponent| reverse(exponent / 2, degree) as u32).collect(),
             primes,
             counters: Default::default(),
+            operations: Default::default(),
         })
     }
 
@@ -96,6 +114,15 @@ impl Ring {
     pub fn counts(&self) -> Counts {
         let [transforms, products] = self.counters.each_ref().map(|counter| counter.load(Relaxed));
         Counts { transforms, products }
+    }
+
+    /// The operations since the last call.
+    pub fn take_operations(&self) -> Operations {
+        std::mem::take(&mut self.operations())
+    }
+
+    pub(super) fn operations(&self) -> MutexGuard<'_, Operations> {
+        self.operations.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The coefficients of the plaintext with these slots, and zero in the others.

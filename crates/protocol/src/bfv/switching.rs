@@ -25,6 +25,7 @@ struct Digits<'a> {
 impl Ring {
     /// Prepares a ciphertext for several rotations.
     pub fn hoist<'a>(&self, ciphertext: &'a Ciphertext) -> Hoisted<'a> {
+        self.operations().hoists += 1;
         Hoisted { ciphertext, digits: self.decompose(&ciphertext.0[1]) }
     }
 
@@ -35,7 +36,9 @@ impl Ring {
         rotation: Rotation,
         keys: &EvaluationKeys,
     ) -> Ciphertext {
-        self.rotate_hoisted(&self.hoist(ciphertext), rotation, keys)
+        self.operations().rotations += 1;
+        let digits = self.decompose(&ciphertext.0[1]);
+        self.switch(&Hoisted { ciphertext, digits }, rotation, keys)
     }
 
     /// One of several rotations of a ciphertext.
@@ -45,6 +48,11 @@ impl Ring {
         rotation: Rotation,
         keys: &EvaluationKeys,
     ) -> Ciphertext {
+        self.operations().hoisted_rotations += 1;
+        self.switch(hoisted, rotation, keys)
+    }
+
+    fn switch(&self, hoisted: &Hoisted, rotation: Rotation, keys: &EvaluationKeys) -> Ciphertext {
         let finish = |sum: Poly, addend| {
             self.permute(&self.divide(sum, self.data_primes(), addend), rotation, keys)
         };
