@@ -7,6 +7,8 @@ mod channel;
 mod data;
 mod error;
 mod intersection;
+mod product;
+mod scheme;
 mod settings;
 
 pub use ndarray;
@@ -16,3 +18,10 @@ pub use self::data::Data;
 pub use self::error::Error;
 pub use self::intersection::{Intersection, intersect};
 pub use self::settings::{Algorithm, Difference, Role, Settings};
+
+/// For this project's benchmarks. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::product::{EncryptedMatrix, Packing, Product, Schedule, Sums};
+    pub use crate::scheme::{Evaluator, KeyHolder, PRIMES, Rotations, SLOTS, STRIP, Scheme, field};
+}

@@ -76,8 +76,7 @@ impl Algorithm {
     pub fn loss_name(self) -> &'static str {
         match self {
             Self::Linear => "mean squared error",
-            Self::Logistic => "mean squared error of the probabilities",
-            Self::Neural => "log loss",
+            Self::Logistic | Self::Neural => "log loss",
         }
     }
 }
