@@ -10,6 +10,7 @@ mod intersection;
 mod product;
 mod scheme;
 mod settings;
+mod train;
 
 pub use ndarray;
 
@@ -18,6 +19,7 @@ pub use self::data::Data;
 pub use self::error::Error;
 pub use self::intersection::{Intersection, intersect};
 pub use self::settings::{Algorithm, Difference, Role, Settings};
+pub use self::train::{Part, State, Trainer, Twin, arbitrate};
 
 /// For this project's benchmarks. It may change in any release.
 #[doc(hidden)]

@@ -1,0 +1,116 @@
+//! The sigmoid and the log loss of shared scores, in one multiplication level.
+//!
+//! CAESAR's cubic turns round near a score of 6, and training on it diverges on ordinary data. A
+//! Fourier series stays bounded, and suits shares: they add modulo the field as angles add modulo
+//! a turn, and `sin(a + b)` is `sin a cos b + cos a sin b`. So the host encrypts the sines and
+//! cosines of its share, and the guest weighs them by those of its own.
+//!
+//! The series is that of a wave that rises as the sigmoid does at 0, and falls at half its period.
+//! Its integral gives the loss. Shifted by a quarter period, it counts the scores beyond that.
+
+use std::f64::consts::{PI, TAU};
+
+use ndarray::{Array1, Array2, Array3};
+
+use super::link::Link;
+use super::range::{VALUE_BITS, WEIGHT_BITS};
+use crate::Error;
+use crate::product::{EncryptedMatrix, Packing};
+use crate::scheme::field::{self, MODULUS};
+use crate::scheme::{Evaluator, KeyHolder};
+
+/// For each row: its error, its loss, and 1 if its score is beyond 128 either way.
+pub const OUTPUTS: usize = 3;
+/// The bits after the point of each: one more than a score has, which halves a score for free.
+pub const OUTPUT_BITS: i32 = SCORE_BITS + 1;
+
+const SCORE_BITS: i32 = VALUE_BITS + WEIGHT_BITS;
+const FACTOR_BITS: i32 = OUTPUT_BITS / 2;
+/// The periods in the field, which makes a period 512 long.
+const TURNS: u64 = 512;
+const PERIOD: f64 = MODULUS as f64 / (TURNS << SCORE_BITS) as f64;
+/// Only odd ones occur. With the share itself, their sines and cosines fill 127 slots of 128.
+const HARMONICS: usize = 63;
+const SHARE: usize = 2 * HARMONICS;
+
+/// The host's shares of the outputs, row by row.
+pub fn as_host(holder: &KeyHolder, peer: &mut Link, scores: &[u64]) -> Result<Vec<u64>, Error> {
+    let mut factors = Array2::zeros((scores.len(), SHARE + 1));
+    for (row, &score) in scores.iter().enumerate() {
+        for (harmonic, (sin, cos)) in angles(score).enumerate() {
+            factors[(row, 2 * harmonic)] = field::encode(sin, FACTOR_BITS);
+            factors[(row, 2 * harmonic + 1)] = field::encode(cos, FACTOR_BITS);
+        }
+        factors[(row, SHARE)] = score;
+    }
+    let packing = packing(scores.len());
+    peer.send_all(&holder.encrypt_all(&packing.pack(factors.view())))?;
+    peer.receive_totals(holder, &packing.sums())
+}
+
+/// The guest's.
+pub fn as_guest(
+    evaluator: &Evaluator,
+    peer: &mut Link,
+    scores: &[u64],
+    labels: &Array1<f64>,
+) -> Result<Vec<u64>, Error> {
+    let amplitudes: Vec<_> = (0..HARMONICS).map(amplitudes).collect();
+    let mut factors = Array3::zeros((OUTPUTS, scores.len(), SHARE + 1));
+    let mut constants = Vec::new();
+    for (row, (&score, &label)) in scores.iter().zip(labels).enumerate() {
+        for (harmonic, ((sin, cos), &[error, loss, alarm])) in
+            angles(score).zip(&amplitudes).enumerate()
+        {
+            let pairs = [
+                [error * cos, error * sin],
+                [loss * sin, -loss * cos],
+                [alarm * sin, -alarm * cos],
+            ];
+            for (output, [of_sin, of_cos]) in pairs.into_iter().enumerate() {
+                factors[(output, row, 2 * harmonic)] = field::encode(of_sin, FACTOR_BITS);
+                factors[(output, row, 2 * harmonic + 1)] = field::encode(of_cos, FACTOR_BITS);
+            }
+        }
+        // The loss is the integral, plus the score times a half less the label.
+        let sign = field::encode(1.0 - 2.0 * label, 0);
+        factors[(1, row, SHARE)] = sign;
+        let [error, mean, alarm] =
+            [0.5 - label, PERIOD / 8.0, 0.5].map(|x| field::encode(x, OUTPUT_BITS));
+        constants.extend([
+            error,
+            field::reduce(u128::from(sign) * u128::from(score) + u128::from(mean)),
+            alarm,
+        ]);
+    }
+
+    let packing = packing(scores.len());
+    let matrix =
+        EncryptedMatrix::new(packing, peer.receive_encrypted(evaluator, packing.inputs())?);
+    let products = matrix.weigh(evaluator, |output, (row, column)| factors[(output, row, column)]);
+    let (replies, kept) = evaluator.share(products, &packing.sums(), &constants);
+    peer.send_all(&replies)?;
+    Ok(kept)
+}
+
+fn packing(rows: usize) -> Packing {
+    Packing::new(rows, SHARE + 1, OUTPUTS)
+}
+
+/// The sine and cosine of each harmonic of a share.
+fn angles(share: u64) -> impl Iterator<Item = (f64, f64)> {
+    let turn = field::reduce(u128::from(share) * u128::from(TURNS)) as f64 / MODULUS as f64;
+    let (sin_step, cos_step) = (2.0 * TAU * turn).sin_cos();
+    let next = move |&(sin, cos): &(f64, f64)| {
+        Some((sin * cos_step + cos * sin_step, cos * cos_step - sin * sin_step))
+    };
+    std::iter::successors(Some((TAU * turn).sin_cos()), next).take(HARMONICS)
+}
+
+/// Of a harmonic's sine in the error, and of minus its cosine in the other two outputs. The
+/// sigmoid's slope has the Fourier transform `pi w / sinh(pi w)`.
+fn amplitudes(harmonic: usize) -> [f64; OUTPUTS] {
+    let frequency = (2 * harmonic + 1) as f64 * TAU / PERIOD;
+    let amplitude = 4.0 * PI / PERIOD / (PI * frequency).sinh();
+    [amplitude, amplitude / frequency, amplitude * (-1f64).powi(harmonic as i32)]
+}
