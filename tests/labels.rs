@@ -70,14 +70,19 @@ fn the_range_cover_gives_the_same_labels() {
 
 #[test]
 fn duels_and_verdicts_span_several_ciphertexts() {
-    let recipe = Recipe { margins: 40, trees: 40, splits: 2, ..Recipe::SMALL };
-    let model = check(recipe, Comparison::Blind, 2, encrypted);
-    let label = model.manifest().layout().label.unwrap();
-    assert!(label.duel_ciphertexts(1) > 1 && label.verdict_ciphertexts(2) > 1);
+    let recipe = Recipe { margins: 12, trees: 12, splits: 2, ..Recipe::SMALL };
+    let model = check(recipe, Comparison::Blind, 16, encrypted);
+    let (label, rows) =
+        (model.manifest().layout().label.unwrap(), model.manifest().rows_per_query());
+    assert!(
+        (2..=16).contains(&label.duel_ciphertexts(rows)) && label.verdict_ciphertexts(rows) > 1
+    );
 }
 
 #[test]
 fn the_most_classes_fit() {
     let margins = silentwood::limits::LABEL_CLASSES;
-    check(Recipe { margins, trees: 128, ..Recipe::SMALL }, Comparison::Blind, 1, through_the_twin);
+    let model =
+        check(Recipe { margins, trees: 128, ..Recipe::SMALL }, Comparison::Blind, 1, encrypted);
+    assert_eq!(model.manifest().rows_per_query(), 1);
 }

@@ -61,6 +61,7 @@ pub fn run(args: Args) -> Result<()> {
     )?;
     let load = |path| OwnerArgs::default().load(path, &Dialect::default());
     let earlier = args.caps_from.as_deref().map(load).transpose()?;
+    let had_threshold = earlier.as_ref().is_some_and(|model| model.report().has_decision_threshold);
     let earlier = earlier.as_ref().map(|model| model.manifest());
     let caps = earlier.map_or_else(|| args.raised.caps(), |manifest| manifest.caps().into());
     let model = args.owner.load_within(&args.model, &args.dialect, caps, earlier)?;
@@ -69,6 +70,9 @@ pub fn run(args: Args) -> Result<()> {
             "the caps are the same, but the columns, outputs or options are not, so clients will \
              see another manifest",
         );
+    }
+    if had_threshold && !model.report().has_decision_threshold {
+        console::warn("the earlier model has a --decision-threshold, and this one has none");
     }
     files::write_atomically(&args.output, &model.compile())?;
     let caps = inspect::caps(model.manifest());

@@ -218,7 +218,11 @@ fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 fn probability(text: &str) -> Result<f64, &'static str> {
-    number(text, |value| 0.0 < value && value < 1.0, "expected a number between 0 and 1")
+    number(
+        text,
+        |value| (1e-6..=0.999_999).contains(&value),
+        "expected a number from 0.000001 to 0.999999",
+    )
 }
 
 pub fn not_negative(text: &str) -> Result<f64, &'static str> {

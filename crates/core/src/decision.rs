@@ -1,10 +1,15 @@
 //! The owner's options on a classifier's decision: where it is cut, and whether it is all that
 //! clients learn.
 
+use std::ops::RangeInclusive;
+
 use crate::forest::{Forest, Node};
 use crate::limits;
 use crate::options::{Options, OptionsError};
 use crate::output::{LabelRule, Link, Output, Reveal, TIE};
+
+/// The decision thresholds that an owner can set.
+pub const THRESHOLDS: RangeInclusive<f64> = 0.000_001..=0.999_999;
 
 /// Makes the label rule the one that will be served. The lossy options are judged by it.
 pub fn set_rule(forest: &mut Forest, options: &Options) -> Result<(), OptionsError> {
@@ -30,12 +35,18 @@ pub fn set_rule(forest: &mut Forest, options: &Options) -> Result<(), OptionsErr
 }
 
 /// Leaves only the classes in the public schema. The cut moves into the base score, which is secret.
-pub fn hide_scores(forest: &mut Forest) {
+///
+/// Returns a score range that has room for any decision threshold, so that the caps show none.
+pub fn hide_scores(forest: &mut Forest) -> f64 {
+    let bound = forest.score_bound();
     let output = &mut forest.schema.output;
+    let extremes = [THRESHOLDS.start(), THRESHOLDS.end()].map(|&share| cut(output, share));
+    let room = extremes.into_iter().flatten().fold(0.0, |room, cut| (cut.abs() + TIE).max(room));
     if let Some(LabelRule::Above(cut)) = &mut output.label {
         forest.base[0] -= std::mem::take(cut);
     }
     (output.reports_margins, output.link, output.scale) = (false, None, 1.0);
+    bound + room
 }
 
 /// The margin, or the difference of two, at which the second class has this probability.

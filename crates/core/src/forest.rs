@@ -50,6 +50,22 @@ pub struct Split {
 }
 
 impl Forest {
+    /// No margin is further from zero.
+    pub(crate) fn score_bound(&self) -> f64 {
+        let mut bounds: Vec<f64> = self.base.iter().map(|base| base.abs()).collect();
+        for tree in &self.trees {
+            let mut largest = vec![0f64; bounds.len()];
+            for node in &tree.nodes {
+                let Node::Leaf(amounts) = node else { continue };
+                amounts.iter().for_each(|&(margin, amount)| {
+                    largest[margin] = largest[margin].max(amount.abs())
+                });
+            }
+            bounds.iter_mut().zip(largest).for_each(|(bound, largest)| *bound += largest);
+        }
+        bounds.into_iter().fold(0.0, f64::max)
+    }
+
     /// Checks a forest from outside against the limits and the invariants of its types. After
     /// this, no walk panics and every margin is finite.
     pub fn validate(&self) -> Result<(), Invalid> {

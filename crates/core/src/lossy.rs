@@ -12,7 +12,13 @@ use crate::report::{Change, Report, Size};
 pub fn apply(forest: &mut Forest, options: &Options) -> Result<Report, OptionsError> {
     options.check()?;
     let original = Size::of(forest);
-    let mut report = Report { original, served: original, quantizing: None, clustering: None };
+    let mut report = Report {
+        original,
+        served: original,
+        quantizing: None,
+        clustering: None,
+        has_decision_threshold: false,
+    };
 
     if let Some(bits) = options.quantize {
         let validation = validation(forest, options, "quantising")?;

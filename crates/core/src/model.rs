@@ -85,15 +85,20 @@ impl Model {
         options.check()?;
         decision::set_rule(&mut forest, options)?;
         let report = lossy::apply(&mut forest, options)?;
-        if options.reveal == Some(Reveal::Label) {
-            decision::hide_scores(&mut forest);
-        }
         simplify::simplify(&mut forest);
+        let mut minimum = options.minimum_caps.clone();
+        if options.reveal == Some(Reveal::Label) {
+            minimum.score_range = minimum.score_range.max(decision::hide_scores(&mut forest));
+        }
         // Merged leaves are sums, which could leave the range that a compiled file accepts.
         forest.validate().map_err(ImportError::from)?;
-        let report = Report { served: Size::of(&forest), ..report };
+        let report = Report {
+            served: Size::of(&forest),
+            has_decision_threshold: options.decision_threshold.is_some(),
+            ..report
+        };
         let comparison = options.comparison.unwrap_or_default();
-        let plan = Plan::new(&forest, comparison, &options.minimum_caps)?;
+        let plan = Plan::new(&forest, comparison, &minimum)?;
         Ok(Self { forest, plan, report })
     }
 

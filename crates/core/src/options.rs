@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::output::Reveal;
 use crate::plan::{Comparison, MinimumCaps};
-use crate::{grid, limits};
+use crate::{decision, grid, limits};
 
 /// The owner's choices. The default is exact, and needs nothing but the model file.
 ///
@@ -133,9 +133,12 @@ impl Options {
             (0.0..f64::INFINITY).contains(&tolerance)
         })?;
         require("the missing value", self.missing_value, "finite", |value| !value.is_infinite())?;
-        require("the decision threshold", self.decision_threshold, "between 0 and 1", |share| {
-            0.0 < share && share < 1.0
-        })?;
+        require(
+            "the decision threshold",
+            self.decision_threshold,
+            "from 0.000001 to 0.999999",
+            |share| decision::THRESHOLDS.contains(&share),
+        )?;
         if self.cluster_tolerance.is_some() && self.cluster.is_none() {
             return Err(OptionsError::ToleranceWithoutClustering);
         }

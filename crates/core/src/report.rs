@@ -20,6 +20,9 @@ pub struct Report {
     pub quantizing: Option<Change>,
     /// What node clustering then changed, if it was asked for.
     pub clustering: Option<Change>,
+    /// Whether the owner's decision threshold stands in place of the library's rule.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_decision_threshold: bool,
 }
 
 /// The size of a forest.

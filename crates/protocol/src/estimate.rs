@@ -83,6 +83,8 @@ fn server_memory_bytes(agreement: &Agreement) -> usize {
     };
     let working =
         in_hand(layout.compare.select).max(in_hand(layout.paths.route)) * parameters.primes;
+    // Both halves of each duel's ciphertext, and its bytes on the way in and out.
+    let working = working.max(3 * agreement.count(Kind::Bits, 1) * parameters.path_primes);
 
     let (blindings, blinding_bytes) = prepared_blindings(&agreement.manifest);
     RESIDENT_BYTES

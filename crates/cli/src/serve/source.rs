@@ -109,8 +109,9 @@ impl SourceArgs {
 
 impl Loaded {
     pub fn log(&self) {
-        for Entry { id, .. } in self.0.values() {
-            tracing::info!(model = id.name(), version = id.version(), "serving");
+        for Entry { id, server, .. } in self.0.values() {
+            let reveal = server.manifest().schema().output.reveal();
+            tracing::info!(model = id.name(), version = id.version(), ?reveal, "serving");
         }
     }
 }

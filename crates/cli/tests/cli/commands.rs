@@ -81,7 +81,7 @@ fn wrong_usage_exits_with_2() {
         ("inspect model.json --quantize 12 --validation valid.csv", "32, 16, 8"),
         ("inspect model.json --cluster 2 --validation valid.csv", "from 0 to 1"),
         ("inspect model.json --reveal margins", "scores, label"),
-        ("inspect model.json --decision-threshold 1", "between 0 and 1"),
+        ("inspect model.json --decision-threshold 1", "to 0.999999"),
         ("inspect model.sw --decision-threshold 0.3", "is compiled"),
         ("predict rows.csv --server localhost:1 --reveal scores", "cannot be used with"),
         ("inspect model.sw --reveal scores", "is compiled"),

@@ -32,6 +32,8 @@ fn the_owner_moves_the_decision() {
         let found = folder.succeeds(&format!("predict rows.csv --model model.json {options}")).out;
         assert_eq!(table(&label_column(&found).unwrap())[1..].concat(), moved);
     }
+    folder.succeeds("compile model.json -o old.sw --reveal label --decision-threshold 0.7");
+    folder.exits(0, "compile model.json -o new.sw --caps-from old.sw", "this one has none");
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub use self::manifest::{Manifest, ManifestError};
 pub use self::parameters::Parameters;
 use self::search::Search;
 use self::splits::Splits;
-use crate::forest::{Forest, Node};
+use crate::forest::Forest;
 use crate::linear::LinearMap;
 use crate::output::Reveal;
 use crate::round::Layout;
@@ -142,17 +142,7 @@ impl Plan {
 
 /// The least power of two that bounds every margin, and `least`.
 fn range_bits(forest: &Forest, least: f64) -> Result<i32, PlanError> {
-    let mut bounds: Vec<f64> = forest.base.iter().map(|base| base.abs()).collect();
-    for tree in &forest.trees {
-        let mut largest = vec![0f64; bounds.len()];
-        for node in &tree.nodes {
-            let Node::Leaf(amounts) = node else { continue };
-            amounts
-                .iter()
-                .for_each(|&(margin, amount)| largest[margin] = largest[margin].max(amount.abs()));
-        }
-        bounds.iter_mut().zip(largest).for_each(|(bound, largest)| *bound += largest);
-    }
-    let holds = |bits: &i32| bounds.iter().chain([&least]).all(|&bound| bound <= 2f64.powi(*bits));
+    let bound = forest.score_bound().max(least);
+    let holds = |bits: &i32| bound <= 2f64.powi(*bits);
     RANGE_BITS.into_iter().find(holds).ok_or(PlanError::ScoreRange)
 }

@@ -26,6 +26,8 @@ use crate::output::TIE;
 pub const WIDEST_SCORE: u32 = 60;
 /// The bits of a share that are compared: all but the top one.
 const LOW_BITS: usize = 63;
+/// Rows share a query while their duels fit in this many ciphertexts.
+const MOST_CIPHERTEXTS: usize = 16;
 
 /// The public layout of the duels and verdicts. Each row's groups follow those of the row before.
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +75,11 @@ impl LabelLayout {
     /// The duels of one row.
     pub fn duels_per_row(&self) -> usize {
         (self.seats * (self.seats - 1)).max(1)
+    }
+
+    /// The rows that a query may have.
+    pub(super) fn most_rows(&self) -> usize {
+        (MOST_CIPHERTEXTS * self.duels.per_ciphertext() / self.duels_per_row()).max(1)
     }
 
     /// The ciphertexts in each direction for the duels of `rows` rows.

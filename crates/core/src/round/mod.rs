@@ -48,9 +48,10 @@ impl Layout {
         Some(Self { shards: caps.shards, compare, paths, leaves, label })
     }
 
-    /// The rows that fill the lanes of every round.
+    /// The rows that fill the lanes of every round, unless their duels would take too much memory.
     pub fn rows_per_query(&self) -> usize {
-        self.compare.select.lanes.count.max(self.paths.route.lanes.count)
+        let lanes = self.compare.select.lanes.count.max(self.paths.route.lanes.count);
+        self.label.map_or(lanes, |label| lanes.min(label.most_rows()))
     }
 
     /// The client's first message.

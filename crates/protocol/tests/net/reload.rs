@@ -66,6 +66,18 @@ async fn another_model_under_the_same_version_changes_nothing() {
 }
 
 #[tokio::test]
+async fn scores_end_with_the_reload_that_hides_them_and_no_reload_brings_them_back() {
+    let service = LOANS.service();
+    let old = connect(reach(&service)).await;
+    service.reload(Owner::of("version2/model.sw").public("2")).unwrap();
+    let pinned = reach(&service).version("1").describe().await;
+    assert!(matches!(refusal(pinned), Refusal::UnknownVersion { .. }));
+    assert!(matches!(refusal(old.predict(&rows(1)).await), Refusal::UnknownVersion { .. }));
+    let outcome = service.reload(LOANS.public("3"));
+    assert!(matches!(outcome, Err(Error::InvalidCatalog(text)) if text.contains("only its label")));
+}
+
+#[tokio::test]
 async fn draining_finishes_the_query_and_refuses_the_rest() {
     let service = LOANS.service();
     let (scorer, mut relay) = in_mid_query(&service, || service.drain()).await;

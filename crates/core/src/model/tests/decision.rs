@@ -49,6 +49,15 @@ fn clients_of_a_label_learn_neither_the_threshold_nor_the_link() {
 }
 
 #[test]
+fn the_caps_do_not_follow_the_threshold() {
+    let forest = forest(1, Output::classifier(1, Some(Link::Logistic)), [stump(0, 0.5, 0.9)]);
+    let manifests = [None, Some(1e-6), Some(0.6), Some(0.99), Some(0.999_999)].map(|threshold| {
+        Model::from_forest(forest.clone(), &label_alone(threshold)).unwrap().manifest().clone()
+    });
+    assert!(manifests.iter().all(|manifest| *manifest == manifests[0]));
+}
+
+#[test]
 fn what_cannot_be_decided_is_refused_with_the_reason() {
     let threshold = Options { decision_threshold: Some(0.3), ..Options::default() };
     for (output, options, reason) in [
@@ -56,7 +65,7 @@ fn what_cannot_be_decided_is_refused_with_the_reason() {
         (Output::classifier(LABEL_CLASSES + 1, None), label_alone(None), "for at most 128"),
         (Output::classifier(3, Some(Link::Softmax)), label_alone(Some(0.3)), "the model has 3"),
         (Output::classifier(1, None), label_alone(Some(0.3)), "gives none"),
-        (Output::classifier(1, Some(Link::Logistic)), label_alone(Some(1.0)), "between 0 and 1"),
+        (Output::classifier(1, Some(Link::Logistic)), label_alone(Some(1.0)), "to 0.999999"),
         (Output::classifier(2, Some(Link::Softmax)), threshold, "a margin for each class"),
     ] {
         let message = refusal(&forest(1, output, [stump(0, 0.5, 1.0)]), &options);

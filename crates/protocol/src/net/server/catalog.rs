@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use crate::Server;
 use crate::net::link::MANIFEST_LIMIT;
 use crate::net::message::{Name, Sha256Digest};
 use crate::net::{Error, ModelId, Refusal, Token, tls};
+use crate::{Reveal, Server};
 
 /// The list of models must fit one message.
 const MOST_MODELS: usize = 200;
@@ -171,6 +171,13 @@ impl Catalog {
         self.replaced.retain(|(hosted, _)| hosted.strong_count() > 0);
         for (name, before) in &old.models {
             match self.models.get_mut(name) {
+                Some(after) if after.reveals_more_than(before) => {
+                    return Err(Error::InvalidCatalog(format!(
+                        "{} reveals its scores, and the version before it only its label; make it \
+                         reveal the label too, or restart the service if that is meant",
+                        after.id
+                    )));
+                }
                 Some(after) if after.id != before.id => {
                     self.replaced.push((Arc::downgrade(before), Instant::now()));
                 }
@@ -226,6 +233,7 @@ impl Catalog {
         let recent = self.replaced.iter().filter(|(_, when)| when.elapsed() < old_version_timeout);
         recent
             .filter_map(|(hosted, _)| hosted.upgrade())
+            .filter(|old| !old.reveals_more_than(current))
             .find(|old| old.id.name() == current.id.name() && old.id.version() == version)
             .ok_or_else(|| Refusal::UnknownVersion { current: current.id.clone() })
     }
@@ -235,6 +243,13 @@ impl Catalog {
         self.models
             .values()
             .filter(move |model| grant.covers(model.id.name()) || public(model.id.name()))
+    }
+}
+
+impl Hosted {
+    fn reveals_more_than(&self, other: &Self) -> bool {
+        let reveal = |hosted: &Self| hosted.server.manifest().schema().output.reveal();
+        (reveal(self), reveal(other)) == (Reveal::Scores, Reveal::Label)
     }
 }
 
