@@ -44,13 +44,16 @@ pub fn create(path: &Path) -> Result<File> {
 /// Leaves either the old file or the whole new one, which only its owner can read.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
-        let folder = path.parent().filter(|folder| *folder != Path::new(""));
-        let mut file = tempfile::NamedTempFile::new_in(folder.unwrap_or(Path::new(".")))?;
+        let mut file = tempfile::NamedTempFile::new_in(folder(path))?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().with_context(|| cannot_write(path))
+}
+
+pub fn folder(file: &Path) -> &Path {
+    file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
 pub fn cannot_write(path: &Path) -> String {

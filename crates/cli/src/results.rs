@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use silentwood::{Prediction, Schema};
+use silentwood::{Output, Prediction, Schema};
 
 /// The columns of the output.
 #[derive(Clone, Debug)]
@@ -18,7 +18,12 @@ pub struct Writer<W: Write>(csv::Writer<W>);
 impl Format {
     /// A model's outputs, after a column named `id` if that is given.
     pub fn new(schema: &Schema, id: Option<&str>) -> Self {
-        Self { id: id.map(str::to_owned), outputs: schema.output.columns() }
+        Self::of(&schema.output, id)
+    }
+
+    /// The same for a model that has no schema.
+    pub fn of(output: &Output, id: Option<&str>) -> Self {
+        Self { id: id.map(str::to_owned), outputs: output.columns() }
     }
 
     /// Whether the first column is an identifier.

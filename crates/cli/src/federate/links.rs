@@ -2,7 +2,6 @@
 //!
 //! One that listens shows a TLS certificate, and one that joins shows a token.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,6 +11,7 @@ use clap::builder::BoolishValueParser;
 use silentwood::net::internals::{self, Invitation, Peer, PeerError};
 use silentwood::net::{ClientTls, Listener, Remote, ServerTls, Token, Transport};
 
+use super::partner::Shared;
 use crate::connection::seconds;
 use crate::{Usage, console, scoring, secrets, serve};
 
@@ -45,11 +45,7 @@ pub struct LinkArgs {
 }
 
 /// Admits invited parties until it is dropped.
-pub struct Door {
-    door: internals::Door,
-    /// The address that was bound.
-    pub address: SocketAddr,
-}
+pub struct Door(internals::Door);
 
 impl LinkArgs {
     /// Listens on `address`, and says so. Beyond loopback every invitation needs a token, and
@@ -74,7 +70,7 @@ impl LinkArgs {
         let _context = runtime.enter();
         let door = internals::Door::open(listener, invitations, self.timeout, turned_away);
         console::say(format_args!("listening on {address}"));
-        Ok(Door { door, address })
+        Ok(Door(door))
     }
 
     /// Joins `whom` at `address` as `role`, and keeps trying for `--wait` while nobody answers.
@@ -99,7 +95,7 @@ impl LinkArgs {
         let remote = remote.timeout(self.timeout).retry_for(self.wait);
         console::say(format_args!("joining {whom} at {address}"));
         let joined = scoring::runtime()?.block_on(internals::join(&remote, role));
-        joined.map_err(unwrapped).with_context(|| format!("cannot join {whom}"))
+        joined.map_err(unwrapped).with_context(|| Shared(format!("cannot join {whom}")))
     }
 
     fn server_tls(&self) -> Result<Option<ServerTls>> {
@@ -114,7 +110,7 @@ impl LinkArgs {
 impl Door {
     /// The next party and the index of its invitation, unless `deadline` comes first.
     pub fn admit(&mut self, deadline: Instant) -> Result<Option<(usize, Peer)>> {
-        let next = async { tokio::time::timeout_at(deadline.into(), self.door.next()).await };
+        let next = async { tokio::time::timeout_at(deadline.into(), self.0.next()).await };
         let arrival = scoring::runtime()?.block_on(next).ok().transpose()?;
         Ok(arrival.map(|(index, _, peer)| (index, peer)))
     }

@@ -117,7 +117,7 @@ pub(super) fn bare(text: &str) -> &str {
 
 /// A name without the differences that nobody sees: outer spaces, the kind of inner ones, and
 /// whether accents are separate characters.
-pub(super) fn tidy(text: &str) -> String {
+pub fn tidy(text: &str) -> String {
     bare(text).nfc().map(|letter| if letter.is_whitespace() { ' ' } else { letter }).collect()
 }
 

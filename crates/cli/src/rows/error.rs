@@ -149,7 +149,7 @@ impl fmt::Display for Excerpt {
 }
 
 /// The first few names, and how many more there are.
-pub(super) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let mut names = names.into_iter();
     let shown: Vec<_> =
         names.by_ref().take(8).map(|name| Excerpt::from(name).to_string()).collect();

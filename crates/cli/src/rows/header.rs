@@ -71,8 +71,9 @@ pub(super) fn find(
         let named = named.max_by_key(|(candidate, found)| (found.count(), candidate.cells.len()));
         let mut layout = None;
         if let Some((candidate, found)) = named.filter(|_| has_header != Some(false)) {
-            // A request for optional columns alone is met by any of them.
-            let has_any = || Matches::of(&candidate.cells, optional_names(request)).count() > 0;
+            // A request for optional columns or text alone is met by any of them.
+            let others = optional_names(request).chain(request.text.as_deref());
+            let has_any = || Matches::of(&candidate.cells, others).count() > 0;
             if found.count() == request.columns.len() && (found.count() > 0 || has_any()) {
                 layout = Some(candidate.by_name(found, request)?);
             } else if found.count() > closest.as_ref().map_or(0, |(_, best)| best.count()) {

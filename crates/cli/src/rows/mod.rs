@@ -18,8 +18,9 @@ use csv::StringRecord;
 use encoding_rs::Encoding;
 use silentwood::{Schema, Unseen};
 
+pub use self::cell::tidy;
 use self::cell::{Cell, Parser};
-pub use self::error::{Error, Problem};
+pub use self::error::{Error, Excerpt, Problem, list};
 use self::header::Layout;
 pub use self::number::Mark;
 use self::number::Notation;
@@ -237,7 +238,7 @@ impl Rows {
     pub fn unused_names(&self) -> impl Iterator<Item = &str> {
         let names = self.header().into_iter().flatten().enumerate();
         let unused = |place| !self.layout.places.contains(&place) && self.layout.text != place;
-        names.filter(move |(place, _)| unused(Some(*place))).map(|(_, name)| name.trim())
+        names.filter(move |(place, _)| unused(Some(*place))).map(|(_, name)| cell::bare(name))
     }
 
     /// Queues one more record, and learns from it how the file writes numbers.

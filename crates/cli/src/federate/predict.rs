@@ -1,0 +1,114 @@
+//! `silentwood federate predict`: both parts of a model score the rows that both parties have.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use silentwood::{LabelRule, Link, Output};
+use silentwood_cli::results::{Format, Writer};
+use silentwood_cli::rows::Dialect;
+use silentwood_federated::{Algorithm, Role};
+
+use super::links::LinkArgs;
+use super::partner::{MeetingArgs, await_party};
+use super::stored::Stored;
+use super::table::Sheet;
+use crate::console::{self, counted};
+use crate::{Usage, files};
+
+const VISITOR: &str = "a host that predicts";
+
+/// Score rows with both parts of a model; the guest gets the scores
+#[derive(clap::Args)]
+#[command(mut_args = super::csv_help, mut_arg("ignore", |flag| flag.hide(true)))]
+#[command(after_help = "Example, for the guest and the host:
+  silentwood federate predict guest.csv --id id --model guest.part --listen 127.0.0.1:7879
+  silentwood federate predict host.csv --id id --model host.part --guest 127.0.0.1:7879")]
+pub struct Args {
+    /// This party's rows, or - for standard input
+    #[arg(value_name = "ROWS.csv")]
+    rows: PathBuf,
+    /// The column that names the rows
+    #[arg(long, value_name = "COLUMN")]
+    id: String,
+    /// This party's part of the model
+    #[arg(long, value_name = "FILE")]
+    model: PathBuf,
+    /// For the guest: write the scores here, not to standard output
+    #[arg(short, long, value_name = "FILE", conflicts_with = "guest")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    meeting: MeetingArgs,
+    #[command(flatten)]
+    links: LinkArgs,
+    #[command(flatten)]
+    dialect: Dialect,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    files::keep_apart(&[args.output.as_deref()], &[Some(&args.rows), Some(&args.model)])?;
+    let Stored { names, means, latest, part, .. } = Stored::read(&args.model)?;
+    let (name, role) = (args.model.display(), latest.role());
+    let part = part.with_context(|| {
+        let epoch = latest.epochs();
+        format!("{name} stopped after epoch {epoch}; finish it with `federate train --resume`")
+    })?;
+    if role != args.meeting.role() {
+        let flag = if role == Role::Guest { "--listen" } else { "--guest" };
+        bail!(Usage(format!("{name} is the {role}'s part, which goes with {flag}")));
+    }
+    let table = Sheet::open(&args.rows, &args.id, &args.dialect)?.read(names, None)?;
+
+    let Args { meeting, links, .. } = &args;
+    let peer = match role {
+        Role::Guest => {
+            await_party(&mut meeting.listen(links, VISITOR)?, links, "the host", None)?.1
+        }
+        _ => meeting.join(links, VISITOR)?,
+    };
+    let (rows, scores) = peer.during(|peer| {
+        let (rows, sentence) = peer.align(role, &table)?;
+        console::say(sentence);
+        let scores = part.predict(table.select(&rows).filled(&means).view(), peer)?;
+        Ok((rows, scores))
+    })?;
+    let Some(scores) = scores else {
+        console::say(format_args!("the guest has the scores of {}", counted(rows.len(), "row")));
+        return Ok(());
+    };
+
+    if rows.len() < table.ids.len() {
+        let unscored = counted(table.ids.len() - rows.len(), "row");
+        console::warn(format_args!("no score for {unscored}, whose ID the host lacks"));
+    }
+    let mut in_file_order = vec![None; table.ids.len()];
+    rows.into_iter().zip(scores).for_each(|(row, score)| in_file_order[row] = Some(score));
+    args.write(&output(part.algorithm()), &table.ids, &in_file_order)
+}
+
+impl Args {
+    fn write(&self, output: &Output, ids: &[String], scores: &[Option<f64>]) -> Result<()> {
+        let (sink, place): (Box<dyn Write>, _) = match &self.output {
+            Some(path) => (Box::new(files::create(path)?), path.display().to_string()),
+            None => (Box::new(io::stdout()), "standard output".to_owned()),
+        };
+        let (mut writer, format) = (Writer::new(sink), Format::of(output, Some(&self.id)));
+        let lines = ids.iter().zip(scores).map(|(id, score)| {
+            format.line(Some(id), score.map(|score| output.predict(vec![score])).as_ref())
+        });
+        let written =
+            [format.header()].into_iter().chain(lines).try_for_each(|line| writer.write(&line));
+        written.map_err(|error| console::write_error(error, place))
+    }
+}
+
+/// The columns of `silentwood predict` for a score that is a value, or the probability of class 1.
+fn output(algorithm: Algorithm) -> Output {
+    let mut output = Output::identity(1);
+    if algorithm != Algorithm::Linear {
+        output = Output::classifier(1, Some(Link::Shares));
+        output.label = Some(LabelRule::Above(0.5));
+    }
+    output.reports_margins = false;
+    output
+}
