@@ -275,6 +275,12 @@ fn a_file_that_cannot_be_averaged_is_refused_with_the_cause() {
         assert_fails(&Tensors::from_file(fixture(name)), message);
     }
     assert_fails(&Tensors::from_file(fixture("a.npy").repeat(2)), "after its first array");
+    let nested = format!("{}1{}", "{".repeat(40), "}".repeat(40));
+    let vast = "{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296, 4)}";
+    for header in [&nested, vast] {
+        let file = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()].concat();
+        assert_fails(&Tensors::from_file(file), "header is damaged");
+    }
     for file in ["a.safetensors", "b.npy"].map(fixture) {
         for length in 9..file.len() {
             assert_fails(&Tensors::from_file(file[..length].to_vec()), "cut short");

@@ -22,7 +22,7 @@ pub struct Party {
     /// Shares of this party's coefficients, and of its peer's.
     own: Vec<u64>,
     other: Vec<u64>,
-    /// Shares of the loss and of the scores out of range, over the epoch's rows so far.
+    /// Shares of the loss and of the scores' excesses, over the epoch's rows so far.
     totals: [u64; 2],
     rows: usize,
 }
@@ -99,9 +99,9 @@ impl Method for Party {
         };
         let outputs = self.rescale(peer, &outputs, 2f64.powi(VALUE_BITS - OUTPUT_BITS))?;
         let mut errors = Vec::new();
-        for &[error, loss, alarm] in outputs.as_chunks::<OUTPUTS>().0 {
+        for &[error, loss, excess] in outputs.as_chunks::<OUTPUTS>().0 {
             errors.push(error);
-            self.totals = [field::add(self.totals[0], loss), field::add(self.totals[1], alarm)];
+            self.totals = [field::add(self.totals[0], loss), field::add(self.totals[1], excess)];
         }
 
         // Both parties put the guest's coefficients first.
@@ -124,10 +124,9 @@ impl Method for Party {
             return peer.send_words(&own).map(|()| None);
         }
         let other = peer.receive_residues(own.len())?;
-        let [loss, alarms] =
+        let [loss, excesses] =
             [0, 1].map(|n| field::decode(field::add(own[n], other[n]), VALUE_BITS));
-        // Rows in range each count for up to a few ten-thousandths.
-        range.check(Quantity::Scores, alarms.abs() < 0.5 + self.rows as f64 / 1000.0);
+        range.check(Quantity::Scores, sigmoid::is_in_range(excesses, self.rows));
         Ok(Some(loss.max(0.0)))
     }
 

@@ -2,8 +2,12 @@
 //!
 //! The weights between them are shared, or the guest could solve the host's *term*, activations
 //! times weights, for the activations. The original's "accumulated noise" is the host's share.
+//!
+//! An exact product of two integer matrices gives both away to lattice reduction, so each product
+//! that is opened is first blurred by the other party.
 
 use ndarray::{Array2, ArrayView2};
+use rand::RngExt;
 
 use super::batches::{Batch, Batches};
 use super::layers::{Bottom, GuestLayers};
@@ -14,6 +18,10 @@ use super::{Method, Setup, rescale};
 use crate::Error;
 use crate::product::{EncryptedMatrix, Packing};
 use crate::scheme::{Evaluator, KeyHolder, Rotations, Scheme, field};
+
+/// The most steps by which a product is blurred. That is 2^-10, and four times what one step of an
+/// activation or error moves it by through a weight of 1.
+const BLUR: u64 = 1 << 17;
 
 pub struct Guest {
     evaluator: Evaluator,
@@ -84,7 +92,7 @@ impl Method for Guest {
         self.loss += loss;
 
         // For the host: the errors of its activations.
-        let clear: Vec<u64> = field::product(self.share.view(), errors.t()).into_iter().collect();
+        let clear: Vec<u64> = blurred(field::product(self.share.view(), errors.t())).collect();
         let products = other_share.multiply(evaluator, errors.t());
         peer.send_all(&evaluator.reply(products, &packing.sums(), &clear))?;
 
@@ -138,11 +146,9 @@ impl Host {
             (self.bottom.activations(inputs), activations(inputs.nrows(), &self.share));
         let encoded = values.mapv(|value| field::encode(value, VALUE_BITS));
         self.send_encrypted(peer, packing, encoded.view())?;
-        let clear = field::product(encoded.view(), self.share.view());
+        let clear = blurred(field::product(encoded.view(), self.share.view()));
         let masked = peer.receive_totals(&self.holder, &packing.sums())?;
-        peer.send_words(
-            &clear.into_iter().zip(masked).map(|(a, b)| field::add(a, b)).collect::<Vec<_>>(),
-        )?;
+        peer.send_words(&clear.zip(masked).map(|(a, b)| field::add(a, b)).collect::<Vec<_>>())?;
         Ok(values)
     }
 
@@ -200,6 +206,12 @@ fn weights(rows: usize, share: &Array2<u64>) -> Packing {
 
 fn rotations(batches: Batches, share: &Array2<u64>) -> Rotations {
     batches.rotations(|rows| activations(rows, share).rotations())
+}
+
+fn blurred(product: Array2<u64>) -> impl Iterator<Item = u64> {
+    let blur =
+        |entry| field::add(field::subtract(entry, BLUR), rand::rng().random_range(0..=2 * BLUR));
+    product.into_iter().map(blur)
 }
 
 fn matrix(shape: (usize, usize), entries: Vec<u64>) -> Array2<u64> {

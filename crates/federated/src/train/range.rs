@@ -29,8 +29,7 @@ pub enum Quantity {
     Errors,
 }
 
-/// Notes an overflow and carries on with zeros, so that the peer learns neither the batch nor the
-/// values from when a party stops.
+/// Notes an overflow and carries on with zeros, so that when a party stops tells its peer nothing.
 #[derive(Default)]
 pub struct Range {
     overflow: Option<Quantity>,

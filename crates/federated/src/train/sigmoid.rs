@@ -6,11 +6,13 @@
 //! cosines of its share, and the guest weighs them by those of its own.
 //!
 //! The series is that of a wave that rises as the sigmoid does at 0, and falls at half its period.
-//! Its integral gives the loss. Shifted by a quarter period, it counts the scores beyond that.
+//! Its integral gives the loss. Shifted by a quarter period, the integral equals the score as far as
+//! 128 either way, so the score less that is an *excess*: zero within the limit, and never beyond.
 
 use std::f64::consts::{PI, TAU};
 
 use ndarray::{Array1, Array2, Array3};
+use rand::RngExt;
 
 use super::link::Link;
 use super::range::{VALUE_BITS, WEIGHT_BITS};
@@ -19,7 +21,7 @@ use crate::product::{EncryptedMatrix, Packing};
 use crate::scheme::field::{self, MODULUS};
 use crate::scheme::{Evaluator, KeyHolder};
 
-/// For each row: its error, its loss, and 1 if its score is beyond 128 either way.
+/// For each row: its error, its loss, and its excess times a random weight, so that two rarely cancel.
 pub const OUTPUTS: usize = 3;
 /// The bits after the point of each: one more than a score has, which halves a score for free.
 pub const OUTPUT_BITS: i32 = SCORE_BITS + 1;
@@ -57,15 +59,16 @@ pub fn as_guest(
 ) -> Result<Vec<u64>, Error> {
     let amplitudes: Vec<_> = (0..HARMONICS).map(amplitudes).collect();
     let mut factors = Array3::zeros((OUTPUTS, scores.len(), SHARE + 1));
-    let mut constants = Vec::new();
+    let (mut constants, mut rng) = (Vec::new(), rand::rng());
     for (row, (&score, &label)) in scores.iter().zip(labels).enumerate() {
-        for (harmonic, ((sin, cos), &[error, loss, alarm])) in
+        let weight = f64::from(rng.random_range(2..32) * [1, -1][rng.random_range(0..2)]);
+        for (harmonic, ((sin, cos), &[error, loss, excess])) in
             angles(score).zip(&amplitudes).enumerate()
         {
             let pairs = [
                 [error * cos, error * sin],
                 [loss * sin, -loss * cos],
-                [alarm * sin, -alarm * cos],
+                [-weight * excess * cos, -weight * excess * sin],
             ];
             for (output, [of_sin, of_cos]) in pairs.into_iter().enumerate() {
                 factors[(output, row, 2 * harmonic)] = field::encode(of_sin, FACTOR_BITS);
@@ -73,15 +76,14 @@ pub fn as_guest(
             }
         }
         // The loss is the integral, plus the score times a half less the label.
-        let sign = field::encode(1.0 - 2.0 * label, 0);
-        factors[(1, row, SHARE)] = sign;
-        let [error, mean, alarm] =
-            [0.5 - label, PERIOD / 8.0, 0.5].map(|x| field::encode(x, OUTPUT_BITS));
-        constants.extend([
-            error,
-            field::reduce(u128::from(sign) * u128::from(score) + u128::from(mean)),
-            alarm,
-        ]);
+        let lines = [(0.5 - label, 0.0), (PERIOD / 8.0, 1.0 - 2.0 * label), (0.0, weight)];
+        for (output, (constant, halves)) in lines.into_iter().enumerate() {
+            let (constant, halves) =
+                (field::encode(constant, OUTPUT_BITS), field::encode(halves, 0));
+            factors[(output, row, SHARE)] = halves;
+            let own = u128::from(halves) * u128::from(score);
+            constants.push(field::reduce(own + u128::from(constant)));
+        }
     }
 
     let packing = packing(scores.len());
@@ -91,6 +93,12 @@ pub fn as_guest(
     let (replies, kept) = evaluator.share(products, &packing.sums(), &constants);
     peer.send_all(&replies)?;
     Ok(kept)
+}
+
+/// Whether the sum of these rows' excesses is no more than rounding gives, at 0.02 each. A single
+/// score beyond 240, where the series turns, adds at least 224.
+pub fn is_in_range(excesses: f64, rows: usize) -> bool {
+    excesses.abs() < (0.15 * (rows as f64).sqrt()).max(200.0)
 }
 
 fn packing(rows: usize) -> Packing {
@@ -107,10 +115,10 @@ fn angles(share: u64) -> impl Iterator<Item = (f64, f64)> {
     std::iter::successors(Some((TAU * turn).sin_cos()), next).take(HARMONICS)
 }
 
-/// Of a harmonic's sine in the error, and of minus its cosine in the other two outputs. The
-/// sigmoid's slope has the Fourier transform `pi w / sinh(pi w)`.
+/// Of a harmonic's sine in the error, minus its cosine in the loss, and minus its sine in the
+/// excess. The sigmoid's slope has the Fourier transform `pi w / sinh(pi w)`.
 fn amplitudes(harmonic: usize) -> [f64; OUTPUTS] {
     let frequency = (2 * harmonic + 1) as f64 * TAU / PERIOD;
     let amplitude = 4.0 * PI / PERIOD / (PI * frequency).sinh();
-    [amplitude, amplitude / frequency, amplitude * (-1f64).powi(harmonic as i32)]
+    [amplitude, amplitude / frequency, amplitude / frequency * (-1f64).powi(harmonic as i32)]
 }

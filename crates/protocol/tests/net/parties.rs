@@ -51,7 +51,7 @@ impl Place {
 fn both_sides_can_send_at_once_and_finishing_loses_nothing() {
     let mut place = Place::new(PATIENT);
     let (near, far) = place.pair(PATIENT);
-    let large = vec![7; 16 << 20];
+    let large = vec![7; 8 << 20];
     for peer in [&near, &far] {
         peer.send(large.clone()).unwrap();
     }

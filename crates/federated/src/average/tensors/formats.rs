@@ -49,8 +49,10 @@ fn safetensors(file: &[u8]) -> Result<Vec<Tensor>, String> {
 
 fn npy(file: &[u8]) -> Result<Tensor, String> {
     let mut data = file;
-    let header = NpyHeader::from_reader(&mut data)
-        .map_err(|_| "the .npy file's header is damaged or cut short; save it again")?;
+    let header = is_tame(file).then(|| NpyHeader::from_reader(&mut data).ok()).flatten();
+    let header = header.ok_or(format!(
+        "the .npy file's header is damaged or cut short, or has many named fields; {FORMATS}"
+    ))?;
     if header.uses_pickled_array() {
         return Err(format!("the array holds Python objects, such as a list of layers; {FORMATS}"));
     }
@@ -84,4 +86,25 @@ fn npy(file: &[u8]) -> Result<Tensor, String> {
         }
         _ => Err("the .npy file is cut short; save or copy it again".into()),
     }
+}
+
+/// Whether npyz can be shown this file's header. It allocates any length that the file claims, takes
+/// time exponential in the depth of brackets, and multiplies the shape unchecked.
+fn is_tame(file: &[u8]) -> bool {
+    let header = match *file {
+        [_, _, _, _, _, _, 1, _, a, b, ref rest @ ..] => {
+            rest.get(..u16::from_le_bytes([a, b]).into())
+        }
+        [_, _, _, _, _, _, _, _, a, b, 0, 0, ref rest @ ..] => {
+            rest.get(..u16::from_le_bytes([a, b]).into())
+        }
+        _ => None,
+    };
+    header.map(String::from_utf8_lossy).is_some_and(|text| {
+        let numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+        let product = numbers
+            .map(str::parse::<u64>)
+            .try_fold(1u64, |product, number| product.checked_mul(number.ok()?.max(1)));
+        text.matches(['{', '[', '(']).count() <= 8 && product.is_some()
+    })
 }

@@ -138,7 +138,7 @@ fn rescaling_is_within_a_step_and_unbiased_up_to_the_edges() {
 
 #[test]
 fn the_series_gives_the_sigmoid_the_loss_and_the_scores_out_of_range() {
-    let scores = Array1::linspace(-1.0, 1.0, 301).mapv_into(|x: f64| 370.0 * x.powi(3));
+    let scores = Array1::linspace(-1.0, 1.0, 301).mapv_into(|x: f64| 1500.0 * x.powi(5));
     let labels = Array1::from_shape_fn(scores.len(), |row| (row % 2) as f64);
     let outputs = on_shares(
         &scores.mapv(|score| field::encode(score, sigmoid::OUTPUT_BITS - 1)).to_vec(),
@@ -146,13 +146,14 @@ fn the_series_gives_the_sigmoid_the_loss_and_the_scores_out_of_range() {
         |pair, link, shares| sigmoid::as_guest(&pair.evaluator, link, shares, &labels),
     );
     for ((outputs, &score), &label) in outputs.as_chunks::<3>().0.iter().zip(&scores).zip(&labels) {
-        let [error, loss, alarm] =
+        let [error, loss, excess] =
             outputs.map(|output| field::decode(output, sigmoid::OUTPUT_BITS));
         if score.abs() < 240.0 {
             let expected = layers::log_loss(&vec![score].into(), &vec![label].into());
             assert!((error - (layers::sigmoid(score) - label)).abs() < 0.005, "{score}: {error}");
             assert!((loss - expected).abs() < 0.01, "{score}: {loss}");
         }
-        assert!((alarm - layers::sigmoid(score.abs() - 128.0)).abs() < 0.005, "{score}: {alarm}");
+        assert!(score.abs() > 118.0 || excess.abs() < 0.15, "{score}: {excess}");
+        assert!(score.abs() < 240.0 || !sigmoid::is_in_range(excess, 1), "{score}: {excess}");
     }
 }

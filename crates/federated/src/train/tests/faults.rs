@@ -40,6 +40,20 @@ fn a_diverging_run_is_an_overflow_for_every_party() {
 }
 
 #[test]
+fn one_score_that_passes_a_whole_period_of_the_series_is_an_overflow() {
+    let mut column = Array2::zeros((2500, 1));
+    column[(0, 0)] = 1.0;
+    let guest = Data::guest(Array2::zeros((2500, 0)), Array1::zeros(2500)).unwrap();
+    let settings = Settings { epochs: 1, batch_size: 2500, ..Settings::new(Algorithm::Logistic) };
+    let mut case = Case::of(settings, [guest, Data::host(column).unwrap()]);
+    // The outlier stands 50 deviations out, so it scores 512.
+    let Weights::Shares { own, .. } = &mut case.states[1][0].weights else { panic!() };
+    own[0] = crate::scheme::field::encode(10.24, range::WEIGHT_BITS);
+    let is_overflow = |error: &Error| matches!(error, Error::Overflow { quantity: "the scores" });
+    assert!(case.errors().iter().all(is_overflow));
+}
+
+#[test]
 fn shared_weights_that_have_grown_too_large_are_an_overflow() {
     let mut case = Case::new(Algorithm::Neural, 20, [1, 1], 1);
     let Weights::HostNetwork { share, .. } = &mut case.states[1][0].weights else { panic!() };

@@ -82,6 +82,30 @@ fn caesar_shows_only_the_loss_and_at_the_end_a_partys_own_coefficients() {
 }
 
 #[test]
+fn a_networks_opened_products_are_blurred() {
+    let mut case = Case::new(Algorithm::Neural, 16, [2, 2], 1);
+    let [guest, host] = case.train().map(|trained| trained.part);
+    let [first, second] = [(); 2].map(|()| case.predict([&guest, &host]));
+    let [first, second] = [first, second].map(|[scores, _]| scores.unwrap().unwrap());
+    assert!((first - second).iter().all(|gap| (1e-14..0.005).contains(&gap.abs())));
+
+    // Without joint weights the host's errors are exactly zero, and its layer would not move.
+    for states in &mut case.states {
+        let (Weights::GuestNetwork { share, .. } | Weights::HostNetwork { share, .. }) =
+            &mut states[0].weights
+        else {
+            panic!()
+        };
+        share.fill(0);
+    }
+    let activations = |state: &State| match &state.weights {
+        Weights::HostNetwork { bottom, .. } => bottom.activations(&Array2::eye(3)),
+        _ => panic!(),
+    };
+    assert_ne!(activations(&case.train()[1].states[0]), activations(&case.states[1][0]));
+}
+
+#[test]
 fn a_networks_host_sees_its_term_masked_and_neither_party_has_the_joint_weights() {
     let case = Case::new(Algorithm::Neural, 16, [2, 2], 1)
         .with(|s| (s.batch_size, s.bottom_units) = (8, 16));

@@ -13,7 +13,7 @@ use crate::net::Error;
 use crate::net::link::{Frame, LONGEST_WAIT, Link, OUT_OF_PLACE};
 
 /// The most bytes in one message.
-const DATA_LIMIT: usize = 1 << 30;
+const DATA_LIMIT: usize = 8 << 20;
 /// The messages that may wait in each direction. So both sides can send before either receives.
 const QUEUE: usize = 16;
 /// Often enough for a peer whose timeout is a second.
