@@ -1,6 +1,6 @@
 //! Linear maps on this processor: baby-step giant-step, on evaluations throughout.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -124,7 +124,7 @@ impl LoadedMap for Matrix {
             (1..shape.babies()).for_each(|n| steps.push(left(&steps[n - 1], shape.baby_stride())));
             (source, steps)
         };
-        let babies = sources(shape).into_par_iter().map(baby_steps).collect();
+        let babies: BTreeMap<_, _> = sources(shape).into_par_iter().map(baby_steps).collect();
 
         let diagonals = self.diagonals();
         outputs.par_iter_mut().enumerate().for_each(|(output, sum)| {
@@ -176,13 +176,13 @@ impl Diagonals<'_> {
         let baby_steps = |source: Source| {
             let input = &inputs[source.input];
             let first = if source.swapped {
-                ring.rotate(input, Rotation::Swap, keys)
+                Cow::Owned(ring.rotate(input, Rotation::Swap, keys))
             } else {
-                input.clone()
+                Cow::Borrowed(input)
             };
             (source, steps(shape.baby_stride(), shape.babies()).spread(0, first))
         };
-        let babies = sources(shape).into_par_iter().map(baby_steps).collect();
+        let babies: BTreeMap<_, _> = sources(shape).into_par_iter().map(baby_steps).collect();
 
         let output = |output| {
             let partial = |giant| {
@@ -200,12 +200,12 @@ impl Diagonals<'_> {
     fn partial_sum<T: Send + Sync>(
         &self,
         (output, giant): (usize, usize),
-        babies: &BTreeMap<Source, Vec<T>>,
+        babies: &BTreeMap<Source, Vec<impl Borrow<T>>>,
         multiply_accumulate: impl Fn(&Ring, &[(&Poly, &T)]) -> T + Sync,
         add: fn(&Ring, &mut T, &T),
     ) -> T {
         let terms = terms(self.shape, output, giant)
-            .map(|(diagonal, source, baby)| (diagonal, &babies[&source][baby]));
+            .map(|(diagonal, source, baby)| (diagonal, babies[&source][baby].borrow()));
         let multiply = |terms: &[(usize, &T)]| {
             let plaintexts: Vec<Cow<Poly>> =
                 terms.par_iter().map(|&(diagonal, _)| (self.plaintext)(diagonal)).collect();
@@ -237,7 +237,7 @@ struct Steps<'a> {
 
 impl Steps<'_> {
     /// The rotations of a ciphertext by step `node` and by all below it in the tree, in order.
-    fn spread(&self, node: usize, ciphertext: Ciphertext) -> Vec<Ciphertext> {
+    fn spread<'a>(&self, node: usize, ciphertext: Cow<'a, Ciphertext>) -> Vec<Cow<'a, Ciphertext>> {
         let children = self.children(node);
         if children.is_empty() {
             return vec![ciphertext];
@@ -245,7 +245,7 @@ impl Steps<'_> {
         let hoisted = self.ring.hoist(&ciphertext);
         // The last child has the most below it, so it starts first.
         let subtrees = children.into_par_iter().rev().map(|(child, rotation)| {
-            self.spread(child, self.ring.rotate_hoisted(&hoisted, rotation, self.keys))
+            self.spread(child, Cow::Owned(self.ring.rotate_hoisted(&hoisted, rotation, self.keys)))
         });
         let subtrees: Vec<_> = subtrees.collect();
         drop(hoisted);
