@@ -81,12 +81,11 @@ impl Product {
                 |slot| layout.row(row_block, slot).zip(layout.column(column_block, slot, offset));
             (0..SLOTS).map(|slot| place(slot).map_or(0, |place| matrix[place])).collect()
         };
-        match self.schedule {
-            Schedule::BabyGiant => {
-                evaluator.apply(vector, (layout.row_blocks(), layout.width), diagonal)
-            }
-            Schedule::Hoisted => self.by_hoisting(evaluator, vector, diagonal),
+        // A single diagonal has no rotation to schedule.
+        if self.schedule == Schedule::Hoisted && layout.width > 1 {
+            return self.by_hoisting(evaluator, vector, diagonal);
         }
+        evaluator.apply(vector, (layout.row_blocks(), layout.width), diagonal)
     }
 
     /// A key for every offset would take gigabytes. So the offsets come in runs: the start of each
@@ -98,22 +97,23 @@ impl Product {
         diagonal: impl Fn(usize, usize, usize) -> Vec<u64> + Sync,
     ) -> Vec<Ciphertext> {
         let (ring, run, outputs) = (evaluator.ring(), self.run(), self.layout.row_blocks());
-        let steps = |first: &Ciphertext, stride: usize, count: usize| {
-            let mut steps = vec![first.clone()];
+        let steps = |first: Ciphertext, stride: usize, count: usize| {
+            let mut steps = Vec::new();
             if count > 1 {
-                let hoisted = ring.hoist(first);
+                let hoisted = ring.hoist(&first);
                 steps.par_extend((1..count).into_par_iter().map(|step| {
                     ring.rotate_hoisted(&hoisted, Rotation::Left(step * stride), evaluator.keys())
                 }));
             }
+            steps.insert(0, first);
             steps
         };
         let starts = vector.iter().enumerate().flat_map(|(block, input)| {
-            let starts = steps(input, run, self.layout.width / run).into_iter().enumerate();
+            let starts = steps(input.clone(), run, self.layout.width / run).into_iter().enumerate();
             starts.map(move |(number, start)| (block, number * run, start))
         });
         let partials = starts.map(|(block, offset, start)| {
-            evaluator.apply(&steps(&start, 1, run), (outputs, 1), |output, step, _| {
+            evaluator.apply(&steps(start, 1, run), (outputs, 1), |output, step, _| {
                 diagonal(output, block, offset + step)
             })
         });

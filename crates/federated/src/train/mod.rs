@@ -31,6 +31,30 @@ use crate::scheme::Scheme;
 use crate::{Channel, Data, Error, Role, Settings};
 
 /// One party's side of a run. Its peer makes the same calls in the same order.
+///
+/// ```
+/// use silentwood_federated::ndarray::array;
+/// use silentwood_federated::{Algorithm, Data, Error, MemoryChannel, Settings, State, Trainer};
+///
+/// fn party(data: Data, mut peer: MemoryChannel) -> Result<Option<Vec<f64>>, Error> {
+///     let settings = Settings::new(Algorithm::Logistic);
+///     let states = vec![State::new(&settings, &data)?];
+///     let mut trainer = Trainer::start(&settings, &data, states, &mut peer, None)?;
+///     while !trainer.is_done() {
+///         trainer.epoch()?;
+///     }
+///     let scores = trainer.finish()?.predict(data.features(), &mut peer)?;
+///     Ok(scores.map(|scores| scores.to_vec()))
+/// }
+///
+/// let guest = Data::guest(array![[1.0], [1.0], [2.0], [2.0]], array![0.0, 1.0, 0.0, 1.0])?;
+/// let host = Data::host(array![[20.0], [70.0], [30.0], [60.0]])?;
+/// let (to_host, to_guest) = MemoryChannel::pair();
+/// std::thread::spawn(|| party(host, to_guest));
+/// let scores = party(guest, to_host)?.expect("the guest gets the scores");
+/// assert!(scores[0] < 0.2 && scores[1] > 0.8);
+/// # Ok::<(), Error>(())
+/// ```
 pub struct Trainer<'a> {
     state: State,
     table: Table,

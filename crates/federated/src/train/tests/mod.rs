@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod faults;
+mod formats;
 mod views;
 
 use std::io;
