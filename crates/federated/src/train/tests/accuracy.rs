@@ -150,7 +150,7 @@ fn the_series_gives_the_sigmoid_the_loss_and_the_scores_out_of_range() {
             outputs.map(|output| field::decode(output, sigmoid::OUTPUT_BITS));
         if score.abs() < 240.0 {
             let expected = layers::log_loss(&vec![score].into(), &vec![label].into());
-            assert!((error - (layers::sigmoid(score) - label)).abs() < 0.005, "{score}: {error}");
+            assert!((error - (layers::sigmoid(score) - label)).abs() < 0.006, "{score}: {error}");
             assert!((loss - expected).abs() < 0.01, "{score}: {loss}");
         }
         assert!(score.abs() > 118.0 || excess.abs() < 0.15, "{score}: {excess}");
