@@ -79,7 +79,9 @@ impl Product {
         let diagonal = |row_block, column_block, offset| {
             let place =
                 |slot| layout.row(row_block, slot).zip(layout.column(column_block, slot, offset));
-            (0..SLOTS).map(|slot| place(slot).map_or(0, |place| matrix[place])).collect()
+            (0..layout.used(row_block))
+                .map(|slot| place(slot).map_or(0, |place| matrix[place]))
+                .collect()
         };
         // A single diagonal has no rotation to schedule.
         if self.schedule == Schedule::Hoisted && layout.width > 1 {

@@ -45,6 +45,11 @@ impl Layout {
         self.columns.div_ceil(self.period)
     }
 
+    /// The slots of a block's diagonals, up to the last period that has a row.
+    pub fn used(&self, block: usize) -> usize {
+        ((self.rows - block * self.height()).div_ceil(self.width) * self.period).min(self.span)
+    }
+
     /// The row of a slot, unless it is padding.
     pub fn row(&self, block: usize, slot: usize) -> Option<usize> {
         let periods =

@@ -35,8 +35,8 @@ struct Diagonals<'a> {
 }
 
 impl Cpu {
-    /// Applies a map that is too dense to store, with any slot modulus. `diagonal` gives all slots
-    /// of the diagonal of an output, a source and an offset.
+    /// Applies a map that is too dense to store, with any slot modulus. `diagonal` gives the first
+    /// slots of the diagonal of an output, a source and an offset. The others are zero.
     pub fn apply_dense(
         &self,
         shape: &Shape,
