@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
+use silentwood::net;
 use silentwood::net::internals::{Invitation, Peer, PeerError};
 use silentwood_federated::{Channel, Error, Role, intersect};
 
@@ -143,6 +144,9 @@ pub fn await_party(
 fn gone(peer: Role, ending: &PeerError) -> Shared {
     Shared(match ending {
         PeerError::Stopped(reason) => format!("the {peer} stopped: {reason}"),
+        PeerError::Link(cause) if matches!(**cause, net::Error::Lost(_)) => {
+            format!("the {peer} is gone; check it and the network, and start all parties again")
+        }
         cause => format!("the {peer} is gone: {cause}"),
     })
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use silentwood_cli::rows::Dialect;
-use silentwood_federated::{Algorithm, Channel, Role, Settings, State, Trainer};
+use silentwood_federated::{Algorithm, Channel, Error, Role, Settings, State, Trainer};
 
 use super::arbiter;
 use super::links::LinkArgs;
@@ -99,10 +99,14 @@ struct Run<'a> {
 pub fn run(args: Args) -> Result<()> {
     let (role, name) = (args.meeting.role(), args.output.display());
     let outcome = args.meet(args.prepare()?);
-    if outcome.is_ok() {
-        console::say(format_args!("saved the {role}'s part as {name}"));
-    } else if Stored::read(&args.output).is_ok_and(|stored| stored.part.is_none()) {
-        console::say(format_args!("{name} has a checkpoint, which --resume continues from"));
+    match &outcome {
+        Ok(()) => console::say(format_args!("saved the {role}'s part as {name}")),
+        // The algorithm would fail in the same way again.
+        Err(error) if error.is::<Error>() => {}
+        Err(_) if Stored::read(&args.output).is_ok_and(|stored| stored.part.is_none()) => {
+            console::say(format_args!("{name} has a checkpoint, which --resume continues from"));
+        }
+        Err(_) => {}
     }
     outcome
 }

@@ -27,7 +27,8 @@ fn every_party_hears_which_settings_differ() {
 #[test]
 fn every_party_hears_of_an_overflow() {
     let flags = "--learning-rate 4";
-    Parties::new("linear").start(flags, flags).exit(1, "fixed-point overflow");
+    let guest = Parties::new("linear").start(flags, flags).exit(1, "fixed-point overflow");
+    assert!(!guest.err.contains("--resume"), "{}", guest.err);
 }
 
 #[test]
