@@ -31,9 +31,39 @@ pub enum Error {
         /// What is impossible about it.
         fault: &'static str,
     },
+    /// The parameters, keys and inputs of a call do not go together.
+    #[error("{fault}; {remedy}")]
+    Parameters {
+        /// What is wrong.
+        fault: &'static str,
+        /// What to change.
+        remedy: &'static str,
+    },
+    /// A slot is too narrow for a protocol.
+    #[error(
+        "a slot computes modulo {modulus}, and these numbers need {needed} or more; use fewer bits or a key with wider slots"
+    )]
+    NarrowSlot {
+        /// The slot's modulus.
+        modulus: u32,
+        /// The least that would do.
+        needed: u128,
+    },
+    /// A ciphertext has had more computation than its scheme bears.
+    #[error("a ciphertext has grown too much to be sent; use fewer products and sums")]
+    Exhausted,
 }
 
 impl Error {
+    /// Fails with [`Parameters`](Self::Parameters) unless the condition holds.
+    pub(crate) fn require(
+        holds: bool,
+        fault: &'static str,
+        remedy: &'static str,
+    ) -> Result<(), Self> {
+        holds.then_some(()).ok_or(Self::Parameters { fault, remedy })
+    }
+
     /// Fails unless there are exactly `expected` bytes.
     pub fn check_length(bytes: &[u8], expected: usize) -> Result<(), Self> {
         match bytes.len() {

@@ -47,7 +47,7 @@ impl Group {
     }
 
     /// Uniform, and a unit unless it factors the modulus.
-    pub fn random(&self, rng: &mut impl CryptoRng) -> Element {
+    pub fn random(&self, rng: &mut dyn CryptoRng) -> Element {
         Element::from_montgomery(BoxedUint::random_mod_vartime(rng, self.modulus()), &self.0)
     }
 

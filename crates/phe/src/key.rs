@@ -34,9 +34,23 @@ impl KeySize {
         self as u32
     }
 
+    pub(crate) fn is_secure(self) -> bool {
+        !matches!(self, Self::Insecure512 | Self::Insecure1024)
+    }
+
+    /// The size of DGK's secret subgroups: twice the security level.
+    pub(crate) fn subgroup_bits(self) -> u32 {
+        match self {
+            Self::Insecure512 => 112,
+            Self::Insecure1024 => 160,
+            Self::Bits2048 => 224,
+            Self::Bits3072 => 256,
+        }
+    }
+
     /// A prime of half the size that is 3 modulo 4. Two of them multiply to the full size, and
     /// neither divides the other less one. The search takes variable time.
-    pub(crate) fn prime(self, rng: &mut impl CryptoRng) -> Zeroizing<BoxedUint> {
+    pub(crate) fn prime(self, rng: &mut dyn CryptoRng) -> Zeroizing<BoxedUint> {
         let sieves = SmallFactorsSieveFactory::new(Flavor::Any, self.bits() / 2, SetBits::TwoMsb);
         let fits =
             |_: &mut _, number: &BoxedUint| number.bit_vartime(1) && is_prime(Flavor::Any, number);

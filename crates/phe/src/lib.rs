@@ -1,4 +1,7 @@
-//! Packed additive encryption.
+//! Packed additive encryption, and private comparison, argmax and classifiers on top of it.
+//!
+//! [`Packed`] and [`PackedSecret`] are the two halves of a key, for [`dgk`], [`paillier`] and
+//! [`gm`] alike. The [`protocol`]s and the models of [`classify`] take any of them that fits.
 //!
 //! ```
 //! use silentwood_phe::{KeySize, Packed, PackedSecret, Value, paillier};
@@ -17,16 +20,32 @@
 //! assert_eq!(secret.decrypt(&reply, 2)?, [-15, -24].map(Value::from));
 //! # Ok::<(), silentwood_phe::Error>(())
 //! ```
+//!
+//! # Secrets
+//!
+//! No branch or address depends on a key, a plaintext, a factor or a mask. The exceptions: key
+//! generation, the rejected draws of uniform sampling, a check that an input is in range, which
+//! stops at the first that is not, and building or running a classifier in the clear. This holds
+//! of the source and rests on crypto-bigint; the machine code has not been analysed.
+//!
+//! Keys, shares, masks and models are wiped on drop, and none of them is `Debug`. Not wiped are
+//! the intermediate results of arithmetic, and the copy of each secret prime that crypto-bigint
+//! keeps in its Montgomery parameters, which it gives no way to wipe.
 
+pub mod classify;
+pub mod dgk;
 mod error;
+pub mod gm;
 mod group;
 mod key;
 pub mod paillier;
 mod power;
+pub mod protocol;
 mod scheme;
 mod slotwise;
 mod value;
-mod wire;
+#[doc(hidden)]
+pub mod wire;
 
 pub use self::error::Error;
 pub use self::key::KeySize;

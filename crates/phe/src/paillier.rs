@@ -67,11 +67,11 @@ impl Packed for PublicKey {
     }
 
     fn to_bytes(&self) -> Vec<u8> {
-        [&wire::start(Kind::PaillierKey)[..], &self.n.to_be_bytes()].concat()
+        wire::frame(Kind::PaillierKey, &self.n.to_be_bytes())
     }
 
     fn fresh_len(&self, count: usize) -> usize {
-        count * self.group.element_len()
+        count.saturating_mul(self.group.element_len())
     }
 
     fn read(&self, bytes: &[u8], count: usize) -> Result<Ciphertext, Error> {
@@ -98,7 +98,7 @@ impl Packed for PublicKey {
         &self,
         a: &Ciphertext,
         count: usize,
-        rng: &mut impl CryptoRng,
+        rng: &mut dyn CryptoRng,
     ) -> Result<Vec<u8>, Error> {
         Ok(a.hide(count, || self.group.random(rng).pow(&self.n)))
     }
@@ -110,7 +110,7 @@ impl Blinding for PublicKey {
         &self,
         sources: &[Ciphertext],
         picks: &[Vec<usize>],
-        rng: &mut impl CryptoRng,
+        rng: &mut dyn CryptoRng,
     ) -> Vec<Ciphertext> {
         let blind = |slot: Element| slot.pow(&BoxedUint::random_mod_vartime(rng, &self.n));
         Ciphertext::pick(sources, picks, &self.group, blind)
@@ -119,7 +119,7 @@ impl Blinding for PublicKey {
 
 impl SecretKey {
     /// Makes a key.
-    pub fn generate(size: KeySize, rng: &mut impl CryptoRng) -> Self {
+    pub fn generate(size: KeySize, rng: &mut dyn CryptoRng) -> Self {
         let [p, q] = [(); 2].map(|()| size.prime(rng));
         let squares = [&p, &q].map(|prime| Zeroizing::new(prime.concatenating_square()));
         let primes = Halves::new([&p, &q]);
@@ -154,7 +154,7 @@ impl PackedSecret for SecretKey {
     }
 
     /// Modulo `p^2` the `n`-th powers are the `p`-th powers, so the exponent is half as long too.
-    fn encrypt(&self, values: &[Value], rng: &mut impl CryptoRng) -> Vec<u8> {
+    fn encrypt(&self, values: &[Value], rng: &mut dyn CryptoRng) -> Vec<u8> {
         let encrypt = |&value: &Value| {
             let encoded = self.public.encode(value);
             let halves = [0, 1].map(|half| {

@@ -66,7 +66,7 @@ pub trait Packed: Sync {
         &self,
         a: &Self::Ciphertext,
         count: usize,
-        rng: &mut impl CryptoRng,
+        rng: &mut dyn CryptoRng,
     ) -> Result<Vec<u8>, Error>;
 
     /// `a + values`.
@@ -89,7 +89,7 @@ pub trait Blinding: Packed {
         &self,
         sources: &[Self::Ciphertext],
         picks: &[Vec<usize>],
-        rng: &mut impl CryptoRng,
+        rng: &mut dyn CryptoRng,
     ) -> Vec<Self::Ciphertext>;
 }
 
@@ -107,7 +107,7 @@ pub trait PackedSecret: Sync {
     ///
     /// # Panics
     /// If there are more values than slots.
-    fn encrypt(&self, values: &[Value], rng: &mut impl CryptoRng) -> Vec<u8>;
+    fn encrypt(&self, values: &[Value], rng: &mut dyn CryptoRng) -> Vec<u8>;
 
     /// Decrypts a [hidden](Packed::hide) ciphertext. A slot with a [`modulus`](Packed::modulus)
     /// gives its remainder, and another its signed value, wrapped to 256 bits.

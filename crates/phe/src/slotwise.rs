@@ -21,8 +21,7 @@ impl Ciphertext {
         let count = terms.iter().map(|(term, _)| term.0.len()).max().unwrap_or(0);
         let slot = |slot| {
             let present = terms.iter().filter_map(|(term, factors)| {
-                let factor = factors.get(if factors.len() == 1 { 0 } else { slot })?;
-                Some((term.0.get(slot)?, *factor))
+                Some((term.0.get(slot)?, Value::factor(factors, slot)))
             });
             sum(&present.collect::<Vec<_>>())
         };

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::ops::{Add, Neg, Sub};
 
-use crypto_bigint::{BoxedUint, Choice, CtSelect, Limb, NonZero, Resize, U128, U256};
-use zeroize::DefaultIsZeroes;
+use crypto_bigint::{BoxedUint, Choice, CtSelect, Limb, NonZero, RandomBits, Resize, U128, U256};
+use rand::CryptoRng;
+use zeroize::{DefaultIsZeroes, Zeroizing};
 
 /// A signed 256-bit integer, with wrapping arithmetic in constant time.
 ///
@@ -34,6 +35,17 @@ impl Value {
         remainder.ct_select(&(modulus - 1 - remainder), self.is_negative())
     }
 
+    /// The factor of a slot, as [`Packed::sum_of_products`](crate::Packed::sum_of_products) reads
+    /// its lists.
+    pub(crate) fn factor(factors: &[Self], slot: usize) -> Self {
+        factors.get(if factors.len() == 1 { 0 } else { slot }).copied().unwrap_or(Self::ZERO)
+    }
+
+    /// Uniform below `2^bits`.
+    pub(crate) fn random(bits: u32, rng: &mut dyn CryptoRng) -> Self {
+        Self(U256::random_bits(rng, bits))
+    }
+
     /// The low half.
     pub(crate) fn low(self) -> u128 {
         self.0.resize::<{ U128::LIMBS }>().into()
@@ -43,10 +55,10 @@ impl Value {
     ///
     /// # Panics
     /// Unless `-2^bits <= self < 2^bits`.
-    pub(crate) fn shifted(self, bits: u32) -> BoxedUint {
+    pub(crate) fn shifted(self, bits: u32) -> Zeroizing<BoxedUint> {
         let shifted = self.0.wrapping_add(&U256::ONE.shl_vartime(bits));
         assert!(shifted.bit_width() <= bits + 1, "a factor has more than the {bits} bits stated");
-        shifted.into()
+        Zeroizing::new(shifted.into())
     }
 
     /// The remainder for a modulus of over 256 bits.

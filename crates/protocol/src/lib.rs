@@ -41,6 +41,8 @@ mod kernel;
 mod key_file;
 #[cfg(feature = "net")]
 pub mod net;
+#[cfg(feature = "phe")]
+pub mod phe;
 mod pool;
 mod server;
 mod wire;

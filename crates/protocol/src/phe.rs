@@ -1,0 +1,278 @@
+//! BFV's slots as an instance of [`silentwood_phe`]'s packed additive encryption.
+//!
+//! There are 8,192 slots modulo 65,537, at 128-bit security. So whole numbers can have 15 bits, and
+//! the comparison of bits takes any width.
+//!
+//! Every ciphertext carries a bound on its noise. [`Packed::hide`] re-randomises it and floods that
+//! noise, or fails if the flood would leave more than 2^-40 of it in view. Two products by vectors
+//! in a row fit, with sums between them.
+
+use rand::{CryptoRng, RngExt};
+use silentwood_core::linear::MODULUS;
+use silentwood_core::plan::Parameters;
+use silentwood_phe::wire::{self, Kind};
+use silentwood_phe::{Blinding, Error, Packed, PackedSecret, Value};
+use zeroize::Zeroizing;
+
+use crate::bfv::{self, Decryptor, EvaluationKeys, Flood, KeySet, Poly, ReplyFormat, Ring};
+use crate::kernel::Kernel;
+
+const DEGREE: usize = 8192;
+const PRIMES: usize = 3;
+const PARAMETERS: Parameters = Parameters {
+    degree: DEGREE,
+    prime_bits: 48,
+    primes: PRIMES,
+    path_primes: PRIMES,
+    leaf_primes: PRIMES,
+    limbs: 0,
+    limb_bits: 0,
+};
+
+/// Deviations of the noise: of rounding a scaled plaintext, and of that with a fresh error.
+const ROUNDING: f64 = 0.5;
+const FRESH: f64 = 3.28;
+const LARGEST_COEFFICIENT: f64 = (MODULUS / 2) as f64;
+
+/// The ring, and an encryption of zero with which to re-randomise.
+pub struct PublicKey {
+    ring: Ring,
+    keys: EvaluationKeys,
+    encoded: Vec<u8>,
+}
+
+/// A ternary secret. Wiped on drop.
+pub struct SecretKey {
+    public: PublicKey,
+    secret: bfv::SecretKey,
+    decryptor: Decryptor,
+}
+
+/// An encrypted vector.
+#[derive(Clone)]
+pub struct Ciphertext {
+    polys: bfv::Ciphertext,
+    /// A bound on its noise's deviation. Terms may be correlated, so their deviations add.
+    deviation: f64,
+}
+
+impl PublicKey {
+    /// Reads a key.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, crate::Error> {
+        let ring = ring()?;
+        let encoded = wire::open(bytes, Kind::BfvKey, ring.seeded_len(PRIMES));
+        Self::new(ring, encoded.map_err(from_frame)?)
+    }
+
+    fn new(ring: Ring, encoded: &[u8]) -> Result<Self, crate::Error> {
+        Ok(Self { keys: KeySet::default().read(&ring, &[encoded])?, ring, encoded: encoded.into() })
+    }
+
+    fn encode(&self, values: &[Value]) -> Poly {
+        self.ring.encode_sparse(values.iter().map(|value| value.residue(MODULUS)).enumerate())
+    }
+
+    /// Each term has a plaintext, and a bound on how much that multiplies the noise.
+    fn dot<'a>(&self, terms: impl Iterator<Item = (&'a Ciphertext, Poly, f64)>) -> Ciphertext {
+        let mut sum = Ciphertext { polys: self.ring.empty_sum(PRIMES), deviation: 0.0 };
+        for (term, plaintext, growth) in terms {
+            let lifted = self.ring.lift(&plaintext, MODULUS.into(), PRIMES);
+            let product = self.ring.multiply_accumulate(&[(&lifted, &term.polys)]);
+            self.ring.add_to(&mut sum.polys, &product);
+            sum.deviation += term.deviation * growth;
+        }
+        sum
+    }
+}
+
+impl Packed for PublicKey {
+    type Ciphertext = Ciphertext;
+
+    fn slots(&self) -> usize {
+        DEGREE
+    }
+
+    fn modulus(&self, _: usize) -> Option<u32> {
+        Some(MODULUS)
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        wire::frame(Kind::BfvKey, &self.encoded)
+    }
+
+    fn fresh_len(&self, _: usize) -> usize {
+        self.ring.seeded_len(PRIMES)
+    }
+
+    fn reply_len(&self, _: usize) -> usize {
+        reply_format().len(DEGREE)
+    }
+
+    fn read(&self, bytes: &[u8], count: usize) -> Result<Ciphertext, Error> {
+        Error::check_length(bytes, self.fresh_len(count))?;
+        Ok(Ciphertext { polys: self.ring.read(bytes, PRIMES).map_err(damaged)?, deviation: FRESH })
+    }
+
+    fn constant(&self, values: &[Value]) -> Ciphertext {
+        self.add_plain(&self.sum_of_products(&[], 0), values)
+    }
+
+    fn add(&self, a: &Ciphertext, b: &Ciphertext) -> Ciphertext {
+        let mut polys = a.polys.clone();
+        self.ring.add_to(&mut polys, &b.polys);
+        Ciphertext { polys, deviation: a.deviation + b.deviation }
+    }
+
+    fn add_plain(&self, a: &Ciphertext, values: &[Value]) -> Ciphertext {
+        let mut polys = a.polys.clone();
+        self.ring.add_plain(&mut polys, &self.encode(values));
+        Ciphertext { polys, deviation: a.deviation + ROUNDING }
+    }
+
+    fn negate(&self, a: &Ciphertext) -> Ciphertext {
+        self.multiply(a, &[Value::from(-1)], 0)
+    }
+
+    fn sum_of_products(&self, terms: &[(&Ciphertext, &[Value])], bits: u32) -> Ciphertext {
+        self.dot(terms.iter().map(|&(term, factors)| match factors {
+            // The same value in every slot is a constant polynomial.
+            [factor] => {
+                let slots = std::iter::repeat_n(factor.residue(MODULUS), DEGREE).enumerate();
+                let growth = f64::from(bits).exp2().min(LARGEST_COEFFICIENT);
+                (term, self.ring.encode_sparse(slots), growth)
+            }
+            _ => (term, self.encode(factors), dense_growth()),
+        }))
+    }
+
+    fn hide(
+        &self,
+        a: &Ciphertext,
+        count: usize,
+        mut rng: &mut dyn CryptoRng,
+    ) -> Result<Vec<u8>, Error> {
+        let (ring, format) = (&self.ring, reply_format());
+        // Noise `e` moves a flood of width `w` by `|e| / w` in statistical distance.
+        let width = f64::from(format.flood_bits + 1).exp2();
+        if DEGREE as f64 * (a.deviation + ROUNDING) / width > 2f64.powi(-40) {
+            return Err(Error::Exhausted);
+        }
+        let cover = (count..DEGREE).map(|slot| (slot, rng.random_range(0..MODULUS)));
+        let mut polys = a.polys.clone();
+        ring.add_plain(&mut polys, &ring.encode_sparse(cover));
+        Ok(Flood::new(ring, &self.keys, format, &mut rng).hide(ring, polys).to_bytes(ring))
+    }
+}
+
+impl Blinding for PublicKey {
+    /// An output is the sum of all sources, each times its blinds where it is picked and zero
+    /// elsewhere.
+    fn pick_blinded(
+        &self,
+        sources: &[Ciphertext],
+        picks: &[Vec<usize>],
+        rng: &mut dyn CryptoRng,
+    ) -> Vec<Ciphertext> {
+        let output = |picks: &Vec<usize>| {
+            let blinds: Zeroizing<Vec<_>> =
+                Zeroizing::new(picks.iter().map(|_| rng.random_range(1..MODULUS)).collect());
+            self.dot(sources.iter().enumerate().map(|(index, source)| {
+                let factors = picks.iter().zip(&*blinds).map(|(&p, b)| b * u32::from(p == index));
+                (source, self.ring.encode_sparse(factors.enumerate()), dense_growth())
+            }))
+        };
+        picks.iter().map(output).collect()
+    }
+}
+
+impl SecretKey {
+    /// Makes a key.
+    pub fn generate() -> Result<Self, crate::Error> {
+        let ring = ring()?;
+        let secret = bfv::SecretKey::generate(&ring)?;
+        let encoded = KeySet::default().generate(&ring, &secret)?.concat();
+        let decryptor = secret.decryptor(&ring, reply_format())?;
+        Ok(Self { public: PublicKey::new(ring, &encoded)?, secret, decryptor })
+    }
+}
+
+impl PackedSecret for SecretKey {
+    type Public = PublicKey;
+
+    fn public(&self) -> &PublicKey {
+        &self.public
+    }
+
+    fn encrypt(&self, values: &[Value], mut rng: &mut dyn CryptoRng) -> Vec<u8> {
+        let (ring, plaintext) = (&self.public.ring, self.public.encode(values));
+        self.secret.zero(ring, PRIMES, &mut rng).encrypt(ring, &plaintext, MODULUS.into(), PRIMES)
+    }
+
+    fn decrypt(&self, reply: &[u8], count: usize) -> Result<Vec<Value>, Error> {
+        Error::check_length(reply, self.public.reply_len(count))?;
+        let slots = self.public.ring.decode(&self.decryptor.decrypt(reply).map_err(damaged)?);
+        Ok(slots[..count].iter().map(|&slot| slot.into()).collect())
+    }
+}
+
+fn ring() -> Result<Ring, crate::Error> {
+    Ring::new(Kernel::chosen()?, DEGREE, PRIMES, PARAMETERS.prime_bits)
+}
+
+fn reply_format() -> ReplyFormat {
+    let plain_modulus = MODULUS.into();
+    ReplyFormat {
+        plain_modulus,
+        primes: PRIMES,
+        flood_bits: PARAMETERS.flood_bits(PRIMES, plain_modulus),
+        bits: PARAMETERS.reply_bits(plain_modulus),
+        coefficients: DEGREE,
+    }
+}
+
+/// A product by any plaintext, with every coefficient at its worst.
+fn dense_growth() -> f64 {
+    (DEGREE as f64).sqrt() * LARGEST_COEFFICIENT
+}
+
+fn damaged(error: crate::Error) -> Error {
+    match error {
+        crate::Error::Malformed { fault } => Error::Malformed { fault },
+        _ => Error::Malformed { fault: "the encryption back end refused it" },
+    }
+}
+
+fn from_frame(error: Error) -> crate::Error {
+    match error {
+        Error::Version { found } => crate::Error::Version { found: found.into() },
+        _ => crate::Error::Malformed { fault: "it is not a BFV key" },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bfv::tests::{deviation, noise};
+
+    #[test]
+    fn noise_stays_within_its_bound_until_the_flood_could_not_hide_it() {
+        let (key, rng) = (SecretKey::generate().unwrap(), &mut rand::rng());
+        let (public, ring) = (key.public(), &key.public.ring);
+        let mut random = || (0..DEGREE).map(|_| rng.random::<i32>().into()).collect::<Vec<_>>();
+        let (values, factors) = (random(), random());
+        let fresh = public.read(&key.encrypt(&values, rng), DEGREE).unwrap();
+        let scaled = public.multiply(&fresh, &[Value::from(-100)], 7);
+        let once = public.multiply(&public.add(&fresh, &fresh), &factors, 32);
+        let twice = public.multiply(&public.add_plain(&once, &values), &values, 32);
+
+        for ciphertext in [&public.constant(&values), &fresh, &scaled, &once, &twice] {
+            let polys = ring.export(&ciphertext.polys);
+            let measured = deviation(&noise(ring, &key.secret, &polys, MODULUS.into()));
+            // A sample's deviation varies by about 1%.
+            assert!(measured < 1.05 * ciphertext.deviation, "{measured}");
+            assert!(public.hide(ciphertext, 1, rng).is_ok());
+        }
+        let thrice = public.multiply(&public.multiply(&twice, &factors, 32), &[99.into()], 7);
+        assert_eq!(public.hide(&thrice, 1, rng), Err(Error::Exhausted));
+    }
+}
