@@ -9,6 +9,7 @@ pub mod contender;
 pub mod label;
 pub mod link;
 pub mod load;
+pub mod packed;
 pub mod product;
 pub mod published;
 pub mod speed;

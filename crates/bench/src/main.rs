@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use silentwood_bench::{average, backends, cached, label, load, speed, tables};
+use silentwood_bench::{average, backends, cached, label, load, packed, speed, tables};
 
 /// Measures SilentWood and the protocols of its paper
 #[derive(Parser)]
@@ -34,6 +34,8 @@ enum Command {
     Load(load::Arguments),
     /// Average encrypted tensors, with each party a process of its own
     Average(average::Arguments),
+    /// Regenerate the packed-encryption paper's Tables 1 to 4, and race its schemes against BFV
+    Packed(packed::Arguments),
     #[command(hide = true)]
     Errand { errand: String },
 }
@@ -52,5 +54,6 @@ fn main() -> Result<()> {
         Command::Cached(arguments) => cached::run(&arguments),
         Command::Average(arguments) => average::run(&arguments),
         Command::Load(arguments) => load::run(&arguments),
+        Command::Packed(arguments) => packed::run(&arguments),
     }
 }
