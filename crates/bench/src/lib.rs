@@ -10,6 +10,7 @@ pub mod label;
 pub mod link;
 pub mod load;
 pub mod packed;
+pub mod packvfl;
 pub mod product;
 pub mod published;
 pub mod speed;

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use silentwood_bench::{average, backends, cached, label, load, packed, speed, tables};
+use silentwood_bench::{average, backends, cached, label, load, packvfl, speed, tables};
 
 /// Measures SilentWood and the protocols of its paper
 #[derive(Parser)]
@@ -32,6 +33,8 @@ enum Command {
     Cached(cached::Arguments),
     /// Run many clients against one service, and one client over a slow link
     Load(load::Arguments),
+    /// Regenerate PackVFL's Tables 2, 3 and 5, and time its algorithms beside Paillier
+    Packvfl(packvfl::Arguments),
     /// Average encrypted tensors, with each party a process of its own
     Average(average::Arguments),
     /// Regenerate the packed-encryption paper's Tables 1 to 4, and race its schemes against BFV
@@ -52,6 +55,7 @@ fn main() -> Result<()> {
         Command::Tables(arguments) => tables::run(&arguments),
         Command::Backends(arguments) => backends::run(&arguments),
         Command::Cached(arguments) => cached::run(&arguments),
+        Command::Packvfl(arguments) => packvfl::run(&arguments),
         Command::Average(arguments) => average::run(&arguments),
         Command::Load(arguments) => load::run(&arguments),
         Command::Packed(arguments) => packed::run(&arguments),
