@@ -1,5 +1,6 @@
 //! Another party of a run, and what it is told when this one fails.
 
+use std::borrow::Borrow;
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -33,7 +34,7 @@ pub struct MeetingArgs {
 }
 
 /// A link, as the algorithms use it.
-pub struct Partner(pub Peer);
+pub struct Partner<P = Peer>(pub P);
 
 /// A failure that holds no secret, so that the other parties may hear of it.
 #[derive(Debug, thiserror::Error)]
@@ -94,13 +95,13 @@ impl Partner {
     }
 }
 
-impl Channel for Partner {
+impl<P: Borrow<Peer> + Send> Channel for Partner<P> {
     fn send(&mut self, message: &[u8]) -> io::Result<()> {
-        self.0.send(message.to_vec()).map_err(io::Error::other)
+        self.0.borrow().send(message.to_vec()).map_err(io::Error::other)
     }
 
     fn receive(&mut self, most: usize) -> io::Result<Vec<u8>> {
-        let message = self.0.receive().map_err(io::Error::other)?;
+        let message = self.0.borrow().receive().map_err(io::Error::other)?;
         if message.len() > most {
             return Err(io::Error::other("a message is too long"));
         }

@@ -5,9 +5,10 @@ use std::thread;
 use anyhow::{Result, ensure};
 use silentwood_federated::average::{Client, Key, Mean, Server, Tensors, Terms};
 
-use super::{Wire, send};
+use super::send;
 use crate::console::print;
 use crate::federate::links::loopback_pair;
+use crate::federate::partner::Partner;
 
 /// Each clinic's patients, and the model that it fitted to them.
 const CLINICS: [(u64, &[u8]); 5] = [
@@ -77,14 +78,14 @@ fn round(terms: Terms, models: &[(u64, Tensors)]) -> Result<Mean> {
         } else {
             drop(far);
         }
-        if let Ok(update) = server.receive(Wire(&near)) {
+        if let Ok(update) = server.receive(Partner(&near)) {
             updates.push(update);
             links.push(near);
         }
     }
     let outcome = server.add(updates, |_, _| ())?;
     for link in links {
-        outcome.send(Wire(&link))?;
+        outcome.send(Partner(&link))?;
         link.finish();
     }
     let means = clinics.into_iter().map(|clinic| clinic.join().expect("a clinic does not panic"));

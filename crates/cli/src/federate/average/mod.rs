@@ -5,11 +5,7 @@ mod keygen;
 mod send;
 mod serve;
 
-use std::io;
-
 use anyhow::Result;
-use silentwood::net::internals::Peer;
-use silentwood_federated::Channel;
 
 const ROLE: &str = "a client that averages";
 
@@ -37,17 +33,5 @@ pub fn run(args: Args) -> Result<()> {
         Command::Keygen(args) => keygen::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Send(args) => send::run(args),
-    }
-}
-
-struct Wire<'a>(&'a Peer);
-
-impl Channel for Wire<'_> {
-    fn send(&mut self, message: &[u8]) -> io::Result<()> {
-        self.0.send(message.to_vec()).map_err(io::Error::other)
-    }
-
-    fn receive(&mut self, _: usize) -> io::Result<Vec<u8>> {
-        self.0.receive().map_err(io::Error::other)
     }
 }

@@ -7,8 +7,9 @@ use anyhow::{Context, Result, ensure};
 use silentwood::net::internals::Peer;
 use silentwood_federated::average::{Client, Error, Key, Mean, Tensors};
 
-use super::{ROLE, Wire};
+use super::ROLE;
 use crate::federate::links::LinkArgs;
+use crate::federate::partner::Partner;
 use crate::{Usage, console, files, secrets, serve};
 
 /// Send encrypted tensors to a round, and save the mean of all that took part
@@ -80,7 +81,7 @@ pub fn take_part(
     tensors: Tensors,
     weight: u64,
 ) -> Result<Mean, Error> {
-    let encrypted = client.contribute(Wire(server), tensors, weight);
+    let encrypted = client.contribute(Partner(server), tensors, weight);
     let encrypted = encrypted.inspect_err(|_| server.stop("it gave up; see its own log"))?;
     server.finish();
     client.decrypt(encrypted)

@@ -10,9 +10,10 @@ use anyhow::Result;
 use silentwood::net::internals::{Invitation, Peer};
 use silentwood_federated::average::{Outcome, Server, Terms, Update};
 
-use super::{ROLE, Wire};
+use super::ROLE;
 use crate::console::{counted, say, warn};
 use crate::federate::links::{Door, LinkArgs};
+use crate::federate::partner::Partner;
 use crate::{Usage, secrets, serve};
 
 /// How often the server turns from the door to the updates.
@@ -92,7 +93,7 @@ fn collect(
             let (server, report, peer) = (server.clone(), report.clone(), Arc::new(peer));
             sending.insert(number, peer.clone());
             thread::spawn(move || {
-                let update = server.receive(Wire(&peer)).inspect_err(|error| {
+                let update = server.receive(Partner(&*peer)).inspect_err(|error| {
                     warn(format_args!("a client dropped out: {error}"));
                     peer.stop(&error.to_string());
                 });
@@ -119,7 +120,7 @@ fn answer(guests: Vec<Guest>, outcome: Result<Arc<Outcome>, String>, deadline: I
     for (peer, refusal) in guests {
         let (busy, answer) = (busy.clone(), refusal.map_or_else(|| outcome.clone(), Err));
         thread::spawn(move || {
-            match answer.map(|outcome| outcome.send(Wire(&peer))) {
+            match answer.map(|outcome| outcome.send(Partner(&*peer))) {
                 Ok(Ok(())) => peer.finish(),
                 Ok(Err(error)) => warn(format_args!("a client left without the mean: {error}")),
                 Err(reason) => peer.stop(&reason),

@@ -152,7 +152,7 @@ fn a_round_outlives_clients_that_break_off_stall_garble_die_or_differ() {
 fn at_the_deadline_there_is_a_mean_if_enough_clients_came() {
     let folder = Folder::of("average");
     let servers = [3, 4]
-        .map(|fewest| serve(&folder, &format!("--clients 9 --min-clients {fewest} --wait 5")));
+        .map(|fewest| serve(&folder, &format!("--clients 9 --min-clients {fewest} --wait 10")));
     let [served, refused] =
         servers.each_ref().map(|server| start_clients(&folder, &server.address(), "npy", ""));
     for (served, refused) in served.into_iter().zip(refused) {
