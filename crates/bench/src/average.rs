@@ -48,7 +48,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     start(Path::new("openssl"), CERTIFICATE)?.finish()?;
     let weights: Vec<u32> = (0..clients).map(|_| rand::random_range(1000..100_000)).collect();
     for client in 0..clients {
-        write_update(&folder.path().join(format!("update{client}")), parameters.get())?;
+        let path = folder.path().join(format!("update{client}"));
+        write_values(&path, &random_update(parameters.get()))?;
     }
 
     let began = Instant::now();
@@ -87,12 +88,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn write_update(path: &Path, parameters: usize) -> Result<()> {
+/// Cubes are mostly small, as trained weights are, so they have bits below the step.
+fn random_update(parameters: usize) -> Vec<f32> {
     let rng = &mut rand::rng();
-    // Cubes are mostly small, as trained weights are, so they have bits below the step.
-    let values = (0..parameters).map(|_| rng.random_range(-1f32..1.0).powi(3));
-    let bytes: Vec<u8> = values.flat_map(f32::to_le_bytes).collect();
-    let tensor = TensorView::new(Dtype::F32, vec![parameters], &bytes)?;
+    (0..parameters).map(|_| rng.random_range(-1f32..1.0).powi(3)).collect()
+}
+
+fn write_values(path: &Path, values: &[f32]) -> Result<()> {
+    let bytes: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+    let tensor = TensorView::new(Dtype::F32, vec![values.len()], &bytes)?;
     Ok(safetensors::serialize_to_file([(TENSOR, tensor)], None, path)?)
 }
 
@@ -155,5 +159,25 @@ impl Drop for Process {
         if let Some(mut child) = self.0.take() {
             let _ = child.kill().and_then(|()| child.wait());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_check_takes_the_rounded_mean_and_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let step = Terms::new(2).step() as f32;
+        let save =
+            |name: &str, value: f32| write_values(&folder.path().join(name), &[value]).unwrap();
+        save("update0", 1.25 * step);
+        save("update1", 5.25 * step);
+        save("mean0", 4.0 * step);
+        save("mean1", 4.0 * step);
+        assert_eq!(check(folder.path(), &[1, 3]).unwrap(), 0.25);
+        save("mean1", 4.25 * step);
+        assert!(check(folder.path(), &[1, 3]).is_err());
     }
 }
