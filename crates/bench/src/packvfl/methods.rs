@@ -217,7 +217,8 @@ impl Multiplier for Gala {
                 let destination = slot & !(STRIP - 1) | slot.wrapping_sub(turn) & (STRIP - 1);
                 self.row(destination).map_or(0, |row| matrix[(row, slot & (self.columns - 1))])
             };
-            ring.multiply_accumulate(&[(&plaintext(ring, (0..SLOTS).map(entry)), &vector[0])])
+            let diagonal = plaintext(ring, (0..SLOTS.min(matrix.len())).map(entry));
+            ring.multiply_accumulate(&[(&diagonal, &vector[0])])
         };
         vec![turned_sum(evaluator, 0..self.diagonals, &product)]
     }
