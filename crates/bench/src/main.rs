@@ -4,8 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use silentwood_bench::{average, backends, cached, label, load, packed, speed, tables};
-use silentwood_bench::{average, backends, cached, label, load, packvfl, speed, tables};
+use silentwood_bench::{average, backends, cached, label, load, packed, packvfl, speed, tables};
 
 /// Measures SilentWood and the protocols of its paper
 #[derive(Parser)]
