@@ -29,8 +29,9 @@
 //! of the source and rests on crypto-bigint; the machine code has not been analysed.
 //!
 //! Keys, shares, masks and models are wiped on drop, and none of them is `Debug`. Not wiped are
-//! the intermediate results of arithmetic, and the copy of each secret prime that crypto-bigint
-//! keeps in its Montgomery parameters, which it gives no way to wipe.
+//! the intermediate results of arithmetic, what a growing vector leaves behind, BFV's encoded
+//! plaintexts, and the copy of each secret prime that crypto-bigint keeps in its Montgomery
+//! parameters, which it gives no way to wipe.
 
 pub mod classify;
 pub mod dgk;

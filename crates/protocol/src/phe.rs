@@ -54,6 +54,15 @@ pub struct Ciphertext {
     polys: bfv::Ciphertext,
     /// A bound on its noise's deviation. Terms may be correlated, so their deviations add.
     deviation: f64,
+    /// After a product by a vector, the noise's coefficients can move together.
+    is_mixed: bool,
+}
+
+impl Ciphertext {
+    /// How much a product by any plaintext multiplies the noise, with every coefficient at its worst.
+    fn dense_growth(&self) -> f64 {
+        LARGEST_COEFFICIENT * if self.is_mixed { DEGREE as f64 } else { (DEGREE as f64).sqrt() }
+    }
 }
 
 impl PublicKey {
@@ -72,14 +81,19 @@ impl PublicKey {
         self.ring.encode_sparse(values.iter().map(|value| value.residue(MODULUS)).enumerate())
     }
 
-    /// Each term has a plaintext, and a bound on how much that multiplies the noise.
-    fn dot<'a>(&self, terms: impl Iterator<Item = (&'a Ciphertext, Poly, f64)>) -> Ciphertext {
-        let mut sum = Ciphertext { polys: self.ring.empty_sum(PRIMES), deviation: 0.0 };
-        for (term, plaintext, growth) in terms {
+    /// Each term has a plaintext and, if that is a constant, a bound on it.
+    fn dot<'a>(
+        &self,
+        terms: impl Iterator<Item = (&'a Ciphertext, Poly, Option<f64>)>,
+    ) -> Ciphertext {
+        let mut sum =
+            Ciphertext { polys: self.ring.empty_sum(PRIMES), deviation: 0.0, is_mixed: false };
+        for (term, plaintext, constant) in terms {
             let lifted = self.ring.lift(&plaintext, MODULUS.into(), PRIMES);
             let product = self.ring.multiply_accumulate(&[(&lifted, &term.polys)]);
             self.ring.add_to(&mut sum.polys, &product);
-            sum.deviation += term.deviation * growth;
+            sum.deviation += term.deviation * constant.unwrap_or(term.dense_growth());
+            sum.is_mixed |= term.is_mixed || constant.is_none();
         }
         sum
     }
@@ -110,7 +124,11 @@ impl Packed for PublicKey {
 
     fn read(&self, bytes: &[u8], count: usize) -> Result<Ciphertext, Error> {
         Error::check_length(bytes, self.fresh_len(count))?;
-        Ok(Ciphertext { polys: self.ring.read(bytes, PRIMES).map_err(damaged)?, deviation: FRESH })
+        Ok(Ciphertext {
+            polys: self.ring.read(bytes, PRIMES).map_err(damaged)?,
+            deviation: FRESH,
+            is_mixed: false,
+        })
     }
 
     fn constant(&self, values: &[Value]) -> Ciphertext {
@@ -120,13 +138,17 @@ impl Packed for PublicKey {
     fn add(&self, a: &Ciphertext, b: &Ciphertext) -> Ciphertext {
         let mut polys = a.polys.clone();
         self.ring.add_to(&mut polys, &b.polys);
-        Ciphertext { polys, deviation: a.deviation + b.deviation }
+        Ciphertext {
+            polys,
+            deviation: a.deviation + b.deviation,
+            is_mixed: a.is_mixed || b.is_mixed,
+        }
     }
 
     fn add_plain(&self, a: &Ciphertext, values: &[Value]) -> Ciphertext {
         let mut polys = a.polys.clone();
         self.ring.add_plain(&mut polys, &self.encode(values));
-        Ciphertext { polys, deviation: a.deviation + ROUNDING }
+        Ciphertext { polys, deviation: a.deviation + ROUNDING, is_mixed: a.is_mixed }
     }
 
     fn negate(&self, a: &Ciphertext) -> Ciphertext {
@@ -138,10 +160,10 @@ impl Packed for PublicKey {
             // The same value in every slot is a constant polynomial.
             [factor] => {
                 let slots = std::iter::repeat_n(factor.residue(MODULUS), DEGREE).enumerate();
-                let growth = f64::from(bits).exp2().min(LARGEST_COEFFICIENT);
-                (term, self.ring.encode_sparse(slots), growth)
+                let bound = f64::from(bits).exp2().min(LARGEST_COEFFICIENT);
+                (term, self.ring.encode_sparse(slots), Some(bound))
             }
-            _ => (term, self.encode(factors), dense_growth()),
+            _ => (term, self.encode(factors), None),
         }))
     }
 
@@ -178,7 +200,7 @@ impl Blinding for PublicKey {
                 Zeroizing::new(picks.iter().map(|_| rng.random_range(1..MODULUS)).collect());
             self.dot(sources.iter().enumerate().map(|(index, source)| {
                 let factors = picks.iter().zip(&*blinds).map(|(&p, b)| b * u32::from(p == index));
-                (source, self.ring.encode_sparse(factors.enumerate()), dense_growth())
+                (source, self.ring.encode_sparse(factors.enumerate()), None)
             }))
         };
         picks.iter().map(output).collect()
@@ -230,11 +252,6 @@ fn reply_format() -> ReplyFormat {
     }
 }
 
-/// A product by any plaintext, with every coefficient at its worst.
-fn dense_growth() -> f64 {
-    (DEGREE as f64).sqrt() * LARGEST_COEFFICIENT
-}
-
 fn damaged(error: crate::Error) -> Error {
     match error {
         crate::Error::Malformed { fault } => Error::Malformed { fault },
@@ -272,7 +289,7 @@ mod tests {
             assert!(measured < 1.05 * ciphertext.deviation, "{measured}");
             assert!(public.hide(ciphertext, 1, rng).is_ok());
         }
-        let thrice = public.multiply(&public.multiply(&twice, &factors, 32), &[99.into()], 7);
+        let thrice = public.multiply(&twice, &factors, 32);
         assert_eq!(public.hide(&thrice, 1, rng), Err(Error::Exhausted));
     }
 }

@@ -56,8 +56,6 @@ type Entry = Secrets<i128>;
 
 impl Argmax {
     /// Starts the key holder, whose output is an index per choice.
-    ///
-    /// If the last message fails, do not tell the evaluator: that depends on what was decrypted.
     pub fn holder<'k, C: PackedSecret, V: PackedSecret>(
         self,
         comparing: &'k C,
@@ -182,15 +180,15 @@ impl Argmax {
     }
 
     /// Adds the evaluator's shares of the winners' tags to the key holder's.
+    ///
+    /// A tag of no candidate gives the first. An error would tell a cheating evaluator about the tag.
     fn open<'k>(self, ring: Ring, tags: Secrets<i128>) -> Turn<'k, Vec<usize>> {
         Turn::wait(Kind::IndexShare, self.batch * size_of::<u32>(), move |theirs, _| {
             let index = |(own, &theirs)| {
                 let tag = self.tag_ring(ring).reduce(own + i128::from(u32::from_be_bytes(theirs)));
-                let index = (self.candidates - 1).checked_sub(tag as usize);
-                index.ok_or(Error::Malformed { fault: "the index is that of no candidate" })
+                (self.candidates - 1).saturating_sub(tag as usize)
             };
-            let indices = tags.iter().zip(theirs.as_chunks().0).map(index);
-            indices.collect::<Result<_, _>>().map(Turn::done)
+            Ok(Turn::done(tags.iter().zip(theirs.as_chunks().0).map(index).collect()))
         })
     }
 }

@@ -97,8 +97,8 @@ fn numbers_out_of_range_are_named() {
         assert_eq!(error, Err(Error::Malformed { fault: "a number is out of range" }));
     }
     let shift = |message: &mut Vec<u8>| message[4] ^= 1;
-    let error = tamper(start(PAIR, &*DGK, &*WIDE_DGK, &[3, 9]), 5, shift);
-    assert_eq!(error, Err(Error::Malformed { fault: "the index is that of no candidate" }));
+    let outcome = tamper(start(PAIR, &*DGK, &*WIDE_DGK, &[3, 9]), 5, shift);
+    assert_eq!(outcome, Ok(vec![0]), "an error here would be a decryption oracle");
 
     let modulus = &PAILLIER.public().to_bytes()[2..];
     let error = PAILLIER.public().read(&[&[0; 64], modulus].concat(), 1).err();
