@@ -71,9 +71,15 @@ impl Run {
         count: usize,
         work: impl Fn(usize) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let (done, start) = (count.min(self.sample), Instant::now());
-        let results = (0..done).into_par_iter().map(&work).collect::<Result<Vec<_>>>()?;
-        self.seconds += start.elapsed().as_secs_f64() * count as f64 / done as f64;
+        let timed = |index| {
+            let start = Instant::now();
+            Ok((work(index)?, start.elapsed()))
+        };
+        let done = (0..count.min(self.sample)).into_par_iter().map(timed);
+        let (results, times): (Vec<_>, Vec<_>) = done.collect::<Result<_>>()?;
+        // Scaling would multiply a busy moment, so the fastest counts, with no thread ever idle.
+        let fastest = times.into_iter().min().unwrap_or_default().as_secs_f64();
+        self.seconds += fastest * count as f64 / rayon::current_num_threads() as f64;
         Ok(results.into_iter().cycle().take(count).collect())
     }
 
