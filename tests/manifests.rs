@@ -1,6 +1,6 @@
 //! A client takes its manifest from a stranger.
 
-use silentwood::{Client, Comparison, Manifest, ManifestError};
+use silentwood::{Client, Comparison, Manifest, ManifestError, Reveal};
 
 use crate::forests::Recipe;
 use crate::options;
@@ -42,9 +42,12 @@ fn any_changed_number_is_refused_or_leaves_a_manifest_that_a_client_can_use() {
     let numbers: Vec<Vec<u8>> =
         [0, 1, 3, 48, 250].map(|number| vec![number]).into_iter().chain(large).collect();
     let (mut too_large, mut used) = (0, 0);
-    for comparison in [Comparison::Blind, Comparison::RangeCover] {
-        let original = manifest(comparison);
-        let bytes = original.to_bytes();
+    let mut label_alone = options(Comparison::Blind);
+    label_alone.reveal = Some(Reveal::Label);
+    let of_labels = Recipe { margins: 3, ..Recipe::SMALL }.grow().model(&label_alone);
+    let of_scores = [Comparison::Blind, Comparison::RangeCover].map(manifest);
+    for original in of_scores.iter().chain([of_labels.manifest()]) {
+        let (bytes, comparison) = (original.to_bytes(), original.caps().comparison());
         for (at, number) in (0..bytes.len()).flat_map(|at| numbers.iter().map(move |n| (at, n))) {
             let replaced = 1 + 2 * usize::from(bytes[at] == 251);
             let rest = bytes.get(at + replaced..).unwrap_or_default();

@@ -69,6 +69,9 @@ impl Args {
         {
             change.iter().try_for_each(|change| field(name, change))?;
         }
+        if report.has_decision_threshold {
+            field("decision", "by the owner's threshold, not the library's rule")?;
+        }
         field("and", "thresholds, leaf values, the base score, depths, the features in use")?;
         print("")?;
         public_text(model.manifest())

@@ -33,6 +33,7 @@ fn the_owner_moves_the_decision() {
         assert_eq!(table(&label_column(&found).unwrap())[1..].concat(), moved);
     }
     folder.succeeds("compile model.json -o old.sw --reveal label --decision-threshold 0.7");
+    assert_has(&folder.succeeds("inspect old.sw").out, "by the owner's threshold");
     folder.exits(0, "compile model.json -o new.sw --caps-from old.sw", "this one has none");
 }
 
