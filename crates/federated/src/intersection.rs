@@ -42,8 +42,7 @@ pub fn intersect(
     } else if ids.iter().collect::<HashSet<_>>().len() < ids.len() {
         return Err(Error::Data { fault: "an ID occurs twice; keep one row for each" });
     }
-    let mut link =
-        Exchange { peer, other: if role == Role::Guest { Role::Host } else { Role::Guest } };
+    let mut link = Exchange { peer, other: role.partner() };
     let secret = fresh_secret();
     let blind = |point: RistrettoPoint| (point * *secret).compress().to_bytes();
 

@@ -81,6 +81,13 @@ impl Algorithm {
     }
 }
 
+impl Role {
+    /// The other of the guest and the host.
+    pub(crate) fn partner(self) -> Self {
+        if self == Self::Guest { Self::Host } else { Self::Guest }
+    }
+}
+
 impl Settings {
     /// Settings that suit standardised columns.
     pub fn new(algorithm: Algorithm) -> Self {

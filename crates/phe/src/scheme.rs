@@ -43,8 +43,10 @@ pub trait Packed: Sync {
     /// `a + b`.
     fn add(&self, a: &Self::Ciphertext, b: &Self::Ciphertext) -> Self::Ciphertext;
 
-    /// `-a`.
-    fn negate(&self, a: &Self::Ciphertext) -> Self::Ciphertext;
+    /// `-a`: a product by -1, unless the scheme has a cheaper way.
+    fn negate(&self, a: &Self::Ciphertext) -> Self::Ciphertext {
+        self.multiply(a, &[Value::from(-1)], 0)
+    }
 
     /// The sum of ciphertexts times factors: one per slot, or a single one for all slots.
     ///

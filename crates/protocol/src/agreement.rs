@@ -47,7 +47,12 @@ impl Agreement {
 
     /// The format of every reply but the scores.
     pub fn slot_format(&self) -> ReplyFormat {
-        self.format(MODULUS.into(), self.parameters().path_primes, self.ring.degree())
+        ReplyFormat::new(
+            self.parameters(),
+            MODULUS.into(),
+            self.parameters().path_primes,
+            self.ring.degree(),
+        )
     }
 
     /// The format of the scores, for each limb.
@@ -55,7 +60,7 @@ impl Agreement {
         let (primes, stride) = (self.parameters().leaf_primes, self.layout().leaves.stride);
         self.parameters()
             .limb_moduli()
-            .map(|modulus| self.format(modulus, primes, stride))
+            .map(|modulus| ReplyFormat::new(self.parameters(), modulus, primes, stride))
             .collect()
     }
 
@@ -117,12 +122,6 @@ impl Agreement {
         let version =
             if kind == Kind::Keys { 1 } else { self.manifest.schema().output.format_version() };
         Frame { version, kind, rows, lengths }
-    }
-
-    fn format(&self, plain_modulus: u64, primes: usize, coefficients: usize) -> ReplyFormat {
-        let flood_bits = self.parameters().flood_bits(primes, plain_modulus);
-        let bits = self.parameters().reply_bits(plain_modulus);
-        ReplyFormat { plain_modulus, primes, flood_bits, bits, coefficients }
     }
 }
 

@@ -151,10 +151,6 @@ impl Packed for PublicKey {
         Ciphertext { polys, deviation: a.deviation + ROUNDING, is_mixed: a.is_mixed }
     }
 
-    fn negate(&self, a: &Ciphertext) -> Ciphertext {
-        self.multiply(a, &[Value::from(-1)], 0)
-    }
-
     fn sum_of_products(&self, terms: &[(&Ciphertext, &[Value])], bits: u32) -> Ciphertext {
         self.dot(terms.iter().map(|&(term, factors)| match factors {
             // The same value in every slot is a constant polynomial.
@@ -242,14 +238,7 @@ fn ring() -> Result<Ring, crate::Error> {
 }
 
 fn reply_format() -> ReplyFormat {
-    let plain_modulus = MODULUS.into();
-    ReplyFormat {
-        plain_modulus,
-        primes: PRIMES,
-        flood_bits: PARAMETERS.flood_bits(PRIMES, plain_modulus),
-        bits: PARAMETERS.reply_bits(plain_modulus),
-        coefficients: DEGREE,
-    }
+    ReplyFormat::new(&PARAMETERS, MODULUS.into(), PRIMES, DEGREE)
 }
 
 fn damaged(error: crate::Error) -> Error {

@@ -64,13 +64,7 @@ impl Scheme {
 
     /// How a computed ciphertext is flooded and rounded for its key's holder.
     pub fn reply_format() -> ReplyFormat {
-        ReplyFormat {
-            plain_modulus: MODULUS,
-            primes: PRIMES,
-            flood_bits: PARAMETERS.flood_bits(PRIMES, MODULUS),
-            bits: PARAMETERS.reply_bits(MODULUS),
-            coefficients: SLOTS,
-        }
+        ReplyFormat::new(&PARAMETERS, MODULUS, PRIMES, SLOTS)
     }
 
     /// The public key, and one for each rotation.

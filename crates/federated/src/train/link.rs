@@ -26,12 +26,12 @@ impl<'a> Link<'a> {
     }
 
     pub fn to_peer_of(role: Role, channel: &'a mut dyn Channel) -> Self {
-        Self::new(if role == Role::Guest { Role::Host } else { Role::Guest }, channel)
+        Self::new(role.partner(), channel)
     }
 
     /// The role at this end of a link between the guest and the host.
     pub fn role(&self) -> Role {
-        if self.peer == Role::Guest { Role::Host } else { Role::Guest }
+        self.peer.partner()
     }
 
     pub fn malformed(&self) -> Error {

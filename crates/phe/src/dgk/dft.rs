@@ -150,11 +150,6 @@ impl Packed for PublicKey {
         Ciphertext { number: self.key.add(&a.number, &b.number), largest }
     }
 
-    /// A product, since digits cannot be negative.
-    fn negate(&self, a: &Ciphertext) -> Ciphertext {
-        self.multiply(a, &[Value::from(-1)], 0)
-    }
-
     fn sum_of_products(&self, terms: &[(&Ciphertext, &[Value])], _: u32) -> Ciphertext {
         let mut largest = 0u64;
         let mut encode = |&(term, factors): &(&Ciphertext, &[Value])| {

@@ -95,10 +95,6 @@ impl Packed for PublicKey {
         Ciphertext { element: &a.element * &b.element, used: a.used.max(b.used) }
     }
 
-    fn negate(&self, a: &Ciphertext) -> Ciphertext {
-        self.multiply(a, &[Value::from(-1)], 0)
-    }
-
     fn sum_of_products(&self, terms: &[(&Ciphertext, &[Value])], _: u32) -> Ciphertext {
         let used = terms.iter().map(|(term, _)| term.used).max().unwrap_or(0);
         let mut bits = 0;

@@ -93,15 +93,6 @@ impl Ring {
         Ciphertext(polys)
     }
 
-    /// Adds `scalar` times another ciphertext, and so `scalar` times its noise.
-    pub fn add_multiple(&self, sum: &mut Ciphertext, other: &Ciphertext, scalar: u64) {
-        for (sum, other) in sum.0.iter_mut().zip(&other.0) {
-            for (prime, (limb, &q)) in sum.limbs_mut().zip(&self.primes).enumerate() {
-                self.kernel.combine(q, limb, 1, &[(other.limb(prime), scalar % q)]);
-            }
-        }
-    }
-
     /// Adds another ciphertext.
     pub fn add_to(&self, sum: &mut Ciphertext, other: &Ciphertext) {
         self.operations().additions += 1;

@@ -5,6 +5,7 @@
 //! of uniform noise drowns what the circuit left. Only then is it rounded to a few bits.
 
 use rand::CryptoRng;
+use silentwood_core::plan::Parameters;
 use silentwood_core::round::leaves::fractions;
 
 use super::sample::{self, ERROR_MODULUS};
@@ -29,6 +30,18 @@ pub struct ReplyFormat {
 }
 
 impl ReplyFormat {
+    /// With the flood and the rounding that these parameters allow.
+    pub fn new(
+        parameters: &Parameters,
+        plain_modulus: u64,
+        primes: usize,
+        coefficients: usize,
+    ) -> Self {
+        let flood_bits = parameters.flood_bits(primes, plain_modulus);
+        let bits = parameters.reply_bits(plain_modulus);
+        Self { plain_modulus, primes, flood_bits, bits, coefficients }
+    }
+
     /// The bytes of a reply.
     pub fn len(&self, degree: usize) -> usize {
         bits::packed_len(self.coefficients, self.bits[0]) + bits::packed_len(degree, self.bits[1])

@@ -216,7 +216,9 @@ fn wide_slots_survive_public_encryption_the_wire_and_a_weighted_sum() {
         assert!((measured / predicted - 1.0).abs() < 0.1, "{measured}");
 
         let mut bytes = ring.write_whole(&fresh);
-        ring.add_multiple(&mut sum, &ring.read_whole(&bytes, PRIMES).unwrap(), weight);
+        let factor = ring.lift(&ring.encode_wide(&[weight; DEGREE]), WIDE, PRIMES);
+        let read = ring.read_whole(&bytes, PRIMES).unwrap();
+        ring.add_to(&mut sum, &ring.multiply_accumulate(&[(&factor, &read)]));
         for (total, &slot) in expected.iter_mut().zip(&slots) {
             *total = (*total + multiply(slot, weight, WIDE)) % WIDE;
         }

@@ -90,7 +90,6 @@ pub fn take_part(
 /// A mean is sent once, so a place for it is found first.
 fn check_writable(path: &Path) -> Result<()> {
     ensure!(!path.is_dir(), "it is a folder; name a file");
-    let path = std::path::absolute(path)?;
-    tempfile::tempfile_in(path.parent().unwrap_or(&path))?;
+    tempfile::tempfile_in(files::folder(path))?;
     Ok(())
 }
