@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use silentwood::MinimumCaps;
-use silentwood_cli::rows::Dialect;
 
 use crate::owner::{self, OwnerArgs};
+use crate::rows::Dialect;
 use crate::{console, files, inspect};
 
 /// Fix a model's options and caps in a file that every command takes as its model

@@ -5,10 +5,10 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use silentwood::net::{Listener, Remote, Transport};
 use silentwood::{Model, Options};
-use silentwood_cli::results::{agree, numbers};
-use silentwood_cli::rows::{Dialect, Request, Rows};
 
 use crate::console::{self, bytes, print};
+use crate::results::{agree, numbers};
+use crate::rows::{Dialect, Request, Rows};
 use crate::{inspect, scoring};
 
 const MODEL: &[u8] = include_bytes!("../demo/model.json");

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 use silentwood::{Comparison, Manifest, Precision, Reveal, Schema, Size, Unseen, estimate};
-use silentwood_cli::rows::Dialect;
 
 use crate::connection::ConnectionArgs;
 use crate::console::{bytes, counted, print, printable};
 use crate::owner::OwnerArgs;
+use crate::rows::Dialect;
 use crate::scoring;
 
 /// The version of the JSON output. Later releases may add fields without raising it.

@@ -1,8 +1,115 @@
-//! The CSV reader and writer of the `silentwood` program, in a library so that its tests, fuzz
-//! target and benchmarks can use them. This is not a stable API: programs embed the `silentwood`
-//! crate.
+//! The `silentwood` program as a library, for packages that ship it or that take its flags.
 
-#[doc(hidden)]
-pub mod results;
-#[doc(hidden)]
-pub mod rows;
+mod compile;
+mod connection;
+mod console;
+mod demo;
+#[cfg(feature = "federated")]
+mod federate;
+mod files;
+mod inspect;
+mod owner;
+mod predict;
+mod results;
+mod rows;
+mod scoring;
+mod secrets;
+mod serve;
+mod verify;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Private inference over decision forests: the owner never sees the rows, and the client never
+/// sees the forest.
+#[derive(Parser)]
+#[command(name = "silentwood", version)]
+#[command(after_help = "Example:\n  silentwood demo\n\n\
+    Exit status: 0 done, 1 failed, 2 wrong usage.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The number of threads that compute [default: one per core]
+    #[arg(long, global = true, value_name = "N", env = "SILENTWOOD_THREADS")]
+    threads: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Score a few rows with a bundled model, and explain what each side sees
+    #[command(after_help = "Example:\n  silentwood demo")]
+    Demo,
+    Predict(predict::Args),
+    Serve(serve::Args),
+    Inspect(inspect::Args),
+    Verify(verify::Args),
+    Compile(compile::Args),
+    #[cfg(feature = "federated")]
+    Federate(federate::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(silentwood completions bash)")]
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Wrong usage that shows only once a file has been read.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// Runs the program, and returns its exit status. The first argument is the program's name.
+///
+/// It takes over the process's standard streams, signals and rayon's global pool, so call it once,
+/// and then [`exit`].
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let status = match Cli::try_parse_from(arguments).map(run_command) {
+        Ok(Ok(())) => 0,
+        Ok(Err(error)) if error.is::<console::ClosedPipe>() => 0,
+        Ok(Err(error)) => {
+            let flags = connection::flags_for(&error).map(|flags| format!(" (see {flags})"));
+            console::say(format_args!("error: {error:#}{}", flags.unwrap_or_default()));
+            if error.is::<Usage>() { 2 } else { 1 }
+        }
+        Err(usage_or_help) => {
+            let _ = usage_or_help.print();
+            if usage_or_help.use_stderr() { 2 } else { 0 }
+        }
+    };
+    let _ = io::stdout().flush();
+    status
+}
+
+/// Ends the process at once. An ordinary exit would destroy SEAL's globals under threads that still
+/// prepare queries.
+pub fn exit(status: u8) -> ! {
+    // The C library's `_exit`, which Windows has too.
+    signal_hook::low_level::exit(status.into())
+}
+
+fn run_command(cli: Cli) -> Result<()> {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(cli.threads.map_or(0, NonZeroUsize::get))
+        .build_global()
+        .context("cannot start the threads; lower --threads")?;
+    match cli.command {
+        Command::Demo => demo::run(),
+        Command::Predict(args) => predict::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Inspect(args) => inspect::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Compile(args) => compile::run(args),
+        #[cfg(feature = "federated")]
+        Command::Federate(args) => federate::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "silentwood", &mut script);
+            console::print(String::from_utf8_lossy(&script).trim_end())
+        }
+    }
+}

@@ -10,8 +10,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use silentwood::{
     Comparison, Manifest, MinimumCaps, Model, ModelError, Options, Reveal, Schema, Validation,
 };
-use silentwood_cli::rows::{Column, Dialect, Request, Rows};
 
+use crate::rows::{Column, Dialect, Request, Rows};
 use crate::{Usage, console};
 
 /// The options that go with a model file.

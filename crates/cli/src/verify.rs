@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use silentwood::{BackendKind, Prediction, Reveal, Schema, Server};
-use silentwood_cli::results::{agree, numbers};
-use silentwood_cli::rows::{Column, Dialect, Matching, Request, Rows};
 
 use crate::console::{self, counted, printable};
 use crate::owner::OwnerArgs;
+use crate::results::{agree, numbers};
+use crate::rows::{Column, Dialect, Matching, Request, Rows};
 use crate::scoring;
 
 /// How many rows that differ are described.

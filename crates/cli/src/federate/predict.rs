@@ -5,8 +5,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use silentwood::{LabelRule, Link, Output};
-use silentwood_cli::results::{Format, Writer};
-use silentwood_cli::rows::Dialect;
 use silentwood_federated::{Algorithm, Role};
 
 use super::links::LinkArgs;
@@ -14,6 +12,8 @@ use super::partner::{MeetingArgs, await_party};
 use super::stored::Stored;
 use super::table::Sheet;
 use crate::console::{self, counted};
+use crate::results::{Format, Writer};
+use crate::rows::Dialect;
 use crate::{Usage, files};
 
 const VISITOR: &str = "a host that predicts";

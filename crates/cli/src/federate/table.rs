@@ -7,12 +7,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sha2::{Digest, Sha256};
-use silentwood_cli::rows::{
-    self, Column, Dialect, Excerpt, Matching, Problem, Request, Rows, tidy,
-};
 use silentwood_federated::ndarray::{Array1, Array2, Axis};
 use silentwood_federated::{Algorithm, Data};
 
+use crate::rows::{self, Column, Dialect, Excerpt, Matching, Problem, Request, Rows, tidy};
 use crate::{Usage, console};
 
 /// A file's bytes, which are read once for its header and once for its rows.

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use silentwood_cli::rows::Dialect;
 use silentwood_federated::{Algorithm, Channel, Error, Role, Settings, State, Trainer};
 
 use super::arbiter;
@@ -13,6 +12,7 @@ use super::partner::{MeetingArgs, Partner, Shared, await_party, during_any};
 use super::stored::{Claim, Stored};
 use super::table::{Label, Sheet, Table};
 use crate::console::{self, counted};
+use crate::rows::Dialect;
 use crate::{Usage, files, secrets, serve};
 
 const VISITOR: &str = "a host that trains";
@@ -156,7 +156,7 @@ impl Args {
             "read {} and {} to train on: {}",
             counted(table.ids.len(), "row"),
             counted(table.names.len(), "column"),
-            silentwood_cli::rows::list(table.names.iter().map(String::as_str))
+            crate::rows::list(table.names.iter().map(String::as_str))
         ));
         Ok(Run { role, settings, table, file, earlier })
     }

@@ -4,7 +4,6 @@ use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use silentwood_cli::rows::Dialect;
 use silentwood_federated::ndarray::{Array1, Array2};
 use silentwood_federated::{
     Algorithm, Channel, Data, Role, Settings, State, Trainer, Twin, arbitrate,
@@ -14,6 +13,7 @@ use super::links::loopback_pair;
 use super::partner::Partner;
 use super::table::{Label, Sheet, Table};
 use crate::console::print;
+use crate::rows::Dialect;
 
 /// How far the result may be from the clear-text one: in AUC, and as a share of squared error.
 const AUC_TOLERANCE: f64 = 0.005;

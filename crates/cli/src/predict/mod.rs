@@ -13,14 +13,14 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use silentwood::Schema;
 use silentwood::net::{Remote, Scorer};
-use silentwood_cli::results::{Format, Writer};
-use silentwood_cli::rows::{BadRow, Dialect, Request, Rows};
 
 use self::rejects::Rejects;
 use self::resume::Finished;
 use crate::connection::ScorerArgs;
 use crate::console::{self, counted};
 use crate::owner::OwnerArgs;
+use crate::results::{Format, Writer};
+use crate::rows::{BadRow, Dialect, Request, Rows};
 use crate::{files, scoring};
 
 /// How many bad rows a dry run describes.

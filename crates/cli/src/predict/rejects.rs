@@ -4,9 +4,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use silentwood_cli::results::as_text;
-use silentwood_cli::rows::{BadRow, Rows};
 
+use crate::results::as_text;
+use crate::rows::{BadRow, Rows};
 use crate::{console, files};
 
 /// Each line holds a row's line number, its problem, and its cells.

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use csv::ByteRecord;
-use silentwood_cli::results::{Format, agree};
 
 use crate::files;
+use crate::results::{Format, agree};
 
 /// The whole lines of an earlier output.
 #[derive(Default)]

@@ -373,3 +373,6 @@ impl Iterator for Rows {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

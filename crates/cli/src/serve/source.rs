@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use silentwood::net::{Catalog, Grant, ModelId};
 use silentwood::{BackendKind, Server};
-use silentwood_cli::rows::Dialect;
 
 use super::config::Config;
 use crate::owner::OwnerArgs;
+use crate::rows::Dialect;
 use crate::secrets;
 
 #[derive(clap::Args)]

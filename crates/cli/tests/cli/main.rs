@@ -1,4 +1,4 @@
-//! Tests of the CSV reader, and of the program as users run it.
+//! Tests of the program as users run it.
 
 mod cases;
 mod commands;
@@ -7,5 +7,4 @@ mod federate;
 mod label;
 mod predict;
 mod program;
-mod rows;
 mod service;

@@ -3,12 +3,15 @@
 use std::io::{self, Cursor, Read, Write};
 use std::sync::mpsc;
 
-use silentwood_cli::results::as_text;
-use silentwood_cli::rows::{Column, Dialect, Mark, Matching, Request, Rows};
-
-use crate::program::assert_has;
+use super::{Column, Dialect, Mark, Matching, Request, Rows};
+use crate::results::as_text;
 
 const CLEAN: &str = "40 0.5 1 | 7 NaN 0";
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
 
 fn categorical(name: &str, categories: &[&str], unseen_is_missing: bool) -> Column {
     let categories = categories.iter().map(|&name| name.to_owned()).collect();
