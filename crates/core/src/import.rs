@@ -13,9 +13,12 @@ mod ubjson;
 mod values;
 mod xgboost;
 
+use std::collections::BTreeSet;
+
 use self::json::Document;
 use crate::forest::Forest;
 use crate::limits::{self, Invalid, at_most};
+use crate::warning::Warning;
 
 /// Choices that a model file leaves open.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,8 +54,37 @@ pub enum ImportError {
 
 type Result<T, E = ImportError> = std::result::Result<T, E>;
 
+/// A forest, and what its file leaves in doubt.
+pub(crate) struct Imported {
+    pub forest: Forest,
+    pub warnings: Vec<Warning>,
+}
+
+impl From<Forest> for Imported {
+    fn from(forest: Forest) -> Self {
+        Self { forest, warnings: Vec::new() }
+    }
+}
+
+impl Imported {
+    /// A forest whose splits test the category codes of the features in `coded`.
+    fn with_codes(forest: Forest, coded: BTreeSet<usize>, options: &ImportOptions) -> Self {
+        let features = coded.into_iter().map(|feature| &forest.schema.features[feature]);
+        let unnamed = features.filter(|f| f.categories.as_ref().is_none_or(|c| c.names.is_empty()));
+        let columns: Vec<_> = unnamed.map(|feature| feature.name.clone()).collect();
+        let in_doubt = !columns.is_empty() && !options.category_codes;
+        let warning = in_doubt.then_some(Warning::UnnamedCategories { columns });
+        Self { forest, warnings: Vec::from_iter(warning) }
+    }
+}
+
 /// Reads a model file, whose format is recognised by its content.
 pub fn import(bytes: &[u8], options: &ImportOptions) -> Result<Forest> {
+    Ok(read(bytes, options)?.forest)
+}
+
+/// Like [`import`], with the warnings.
+pub(crate) fn read(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
     at_most(bytes.len(), limits::FILE_BYTES, "bytes")?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
     match text {
@@ -64,18 +96,18 @@ pub fn import(bytes: &[u8], options: &ImportOptions) -> Result<Forest> {
             lightgbm::import(text, options)
         }
         // Field 1, the version of the format.
-        _ if matches!(bytes, [0x08, 1..0x80, ..]) => onnx::import(bytes),
+        _ if matches!(bytes, [0x08, 1..0x80, ..]) => onnx::import(bytes).map(Imported::from),
         _ => Err(refusals::of_bytes(bytes, text)),
     }
 }
 
-fn import_json(document: Document, options: &ImportOptions) -> Result<Forest> {
+fn import_json(document: Document, options: &ImportOptions) -> Result<Imported> {
     if let Some(refusal) = refusals::of_json(&document) {
         Err(refusal)
     } else if document.has_key("learner") {
         xgboost::import(document.parse()?, options)
     } else if document.has_key("features_info") {
-        catboost::import(document.parse()?)
+        catboost::import(document.parse()?).map(Imported::from)
     } else {
         document.parse::<serde::de::IgnoredAny>()?;
         Err(ImportError::Unrecognised)

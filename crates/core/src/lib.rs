@@ -26,3 +26,4 @@ pub mod report;
 pub mod round;
 pub mod schema;
 pub mod simplify;
+pub mod warning;

@@ -5,12 +5,13 @@ use std::fmt;
 
 use crate::compiled::{self, CompiledError, Contents};
 use crate::forest::Forest;
-use crate::import::{self, ImportError, ImportOptions};
+use crate::import::{self, ImportError, ImportOptions, Imported};
 use crate::options::{Options, OptionsError};
 use crate::output::{Prediction, Reveal};
 use crate::plan::{Manifest, MinimumCaps, Plan, PlanError};
 use crate::report::{Report, Size};
 use crate::schema::Schema;
+use crate::warning::Warning;
 use crate::{decision, lossy, simplify};
 
 /// A forest that is ready to serve.
@@ -18,6 +19,7 @@ pub struct Model {
     forest: Forest,
     plan: Plan,
     report: Report,
+    warnings: Vec<Warning>,
 }
 
 /// Why a model could not be loaded.
@@ -53,12 +55,13 @@ impl Model {
     /// The format is recognised by content. A compiled model takes only the default options.
     pub fn load(bytes: &[u8], options: &Options) -> Result<Self, ModelError> {
         if !compiled::is_compiled(bytes) {
-            return Self::from_forest(import_forest(bytes, options)?, options);
+            let Imported { forest, warnings } = import_forest(bytes, options)?;
+            return Ok(Self { warnings, ..Self::from_forest(forest, options)? });
         }
         let Contents { forest, caps, report } = read_compiled(bytes, options)?;
         let forest = forest.into_owned();
         let plan = Plan::new(&forest, caps.comparison(), &MinimumCaps::from(&caps))?;
-        Ok(Self { forest, plan, report })
+        Ok(Self { forest, plan, report, warnings: Vec::new() })
     }
 
     /// The most bytes that a model file may have, given its first 64 or more.
@@ -71,7 +74,7 @@ impl Model {
     pub fn read_schema(bytes: &[u8], options: &Options) -> Result<Schema, ModelError> {
         Ok(match compiled::is_compiled(bytes) {
             true => read_compiled(bytes, options)?.forest.into_owned().schema,
-            false => import_forest(bytes, options)?.schema,
+            false => import_forest(bytes, options)?.forest.schema,
         })
     }
 
@@ -99,7 +102,7 @@ impl Model {
         };
         let comparison = options.comparison.unwrap_or_default();
         let plan = Plan::new(&forest, comparison, &minimum)?;
-        Ok(Self { forest, plan, report })
+        Ok(Self { forest, plan, report, warnings: Vec::new() })
     }
 
     /// The model's columns and outputs.
@@ -115,6 +118,12 @@ impl Model {
     /// The model's true size, and what the lossy options changed.
     pub fn report(&self) -> &Report {
         &self.report
+    }
+
+    /// What the model's file leaves in doubt, which its owner must be shown. A compiled model has
+    /// none: compiling settled them.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
     }
 
     /// The clear-text prediction for a row, with NaN for a missing cell and codes for categories.
@@ -156,10 +165,10 @@ impl fmt::Debug for Model {
     }
 }
 
-fn import_forest(bytes: &[u8], options: &Options) -> Result<Forest, ModelError> {
+fn import_forest(bytes: &[u8], options: &Options) -> Result<Imported, ModelError> {
     options.check()?;
     let Options { all_trees, category_codes, .. } = *options;
-    Ok(import::import(bytes, &ImportOptions { all_trees, category_codes })?)
+    Ok(import::read(bytes, &ImportOptions { all_trees, category_codes })?)
 }
 
 fn read_compiled(bytes: &[u8], options: &Options) -> Result<Contents<'static>, ModelError> {

@@ -58,6 +58,7 @@ pub use silentwood_core::plan::{
 };
 pub use silentwood_core::report::{Change, Metric, Report, Size};
 pub use silentwood_core::schema::{Categories, Feature, Precision, Schema, Unseen};
+pub use silentwood_core::warning::Warning;
 
 pub use self::backend::BackendKind;
 pub use self::client::{Client, ClientQuery, ClientStep};

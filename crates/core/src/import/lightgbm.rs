@@ -5,12 +5,13 @@
 
 mod categories;
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use super::builder::{self, Builder, Width};
 use super::json::cut_short;
-use super::{ImportOptions, Result, damaged, index, number, quoted, unsupported};
-use crate::forest::{Forest, Node, Split};
+use super::{ImportOptions, Imported, Result, damaged, index, number, quoted, unsupported};
+use crate::forest::{Node, Split};
 use crate::key::{self, KeySet};
 use crate::limits::{self, at_most, require};
 use crate::output::{Link, Output};
@@ -25,7 +26,7 @@ const DEFAULT_LEFT: u8 = 2;
 const ZERO_IS_MISSING: u8 = 4;
 const NAN_IS_MISSING: u8 = 8;
 
-pub(super) fn import(bytes: &[u8], options: &ImportOptions) -> Result<Forest> {
+pub(super) fn import(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
     let text = str::from_utf8(bytes).map_err(|_| damaged("it is not UTF-8 text"))?;
     let (body, trailer) = text.split_once("\nend of trees").ok_or_else(cut_short)?;
     let mut sections = body.split("\nTree=");
@@ -60,10 +61,11 @@ pub(super) fn import(bytes: &[u8], options: &ImportOptions) -> Result<Forest> {
     categories::describe(&mut schema, header.get("feature_infos")?, trailer, options)?;
 
     let mut builder = Builder::new(schema, vec![0.0; margins])?;
+    let mut coded = BTreeSet::new();
     for (position, tree) in trees.into_iter().enumerate() {
-        add_tree(&mut builder, &Fields::parse(tree)?, position % margins)?;
+        add_tree(&mut builder, &mut coded, &Fields::parse(tree)?, position % margins)?;
     }
-    Ok(builder.finish())
+    Ok(Imported::with_codes(builder.finish(), coded, options))
 }
 
 /// Reads a line such as `binary sigmoid:1`.
@@ -98,7 +100,12 @@ fn output(objective: &str, margins: usize) -> Result<Output> {
     Ok(Output::regression(margins, link))
 }
 
-fn add_tree(builder: &mut Builder, tree: &Fields, margin: usize) -> Result<()> {
+fn add_tree(
+    builder: &mut Builder,
+    coded: &mut BTreeSet<usize>,
+    tree: &Fields,
+    margin: usize,
+) -> Result<()> {
     if tree.find("is_linear").is_some_and(|flag| flag != "0") {
         let what = "this LightGBM model has linear models in its leaves";
         return Err(unsupported(what, "train with linear_tree=False"));
@@ -127,6 +134,7 @@ fn add_tree(builder: &mut Builder, tree: &Fields, margin: usize) -> Result<()> {
         let goes_right = if decisions[node] & CATEGORICAL == 0 {
             numeric_set(thresholds[node], decisions[node])?
         } else {
+            coded.insert(features[node]);
             let position = Some(thresholds[node]).filter(|&position| position >= 0.0);
             let set = position.and_then(|position| sets.get_mut(position as usize)?.take());
             set.ok_or_else(|| damaged("a categorical split has no categories"))?.complement()

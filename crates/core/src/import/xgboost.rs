@@ -3,17 +3,20 @@
 //! A row goes left if its float32 is below the threshold, and right if its category is in the
 //! node's set. Missing cells follow `default_left`.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 
 use super::builder::{self, Builder, Width, vector_leaf};
 use super::json;
 use super::values::Float;
-use super::{ImportOptions, Result, damaged, entry, index, number, quoted, unsupported};
-use crate::forest::{Forest, Node, Split};
+use super::{ImportOptions, Imported, Result, damaged, entry, index, number, quoted, unsupported};
+use crate::forest::{Node, Split};
 use crate::key::{self, KeySet};
 use crate::limits::{self, at_most, require};
 use crate::output::{EXPECTILE_GAP, Link, Output};
 use crate::schema::{Categories, Schema, Unseen};
+use crate::warning::Warning;
 
 /// The major and minor version of the library that wrote a file.
 type Version = (u32, u32);
@@ -132,7 +135,7 @@ struct TreeParameters {
     size_leaf_vector: String,
 }
 
-pub(super) fn import(file: File, options: &ImportOptions) -> Result<Forest> {
+pub(super) fn import(file: File, options: &ImportOptions) -> Result<Imported> {
     let version = (entry(&file.version, 0, "version")?, entry(&file.version, 1, "version")?);
     if !((1, 6)..(4, 0)).contains(&version) {
         let what = format!("the file was written by XGBoost {}.{}", version.0, version.1);
@@ -156,22 +159,26 @@ pub(super) fn import(file: File, options: &ImportOptions) -> Result<Forest> {
     if !options.category_codes {
         ensemble.cats.name_categories(&mut schema, version)?;
     }
+    let saved = ensemble.trees.len();
     let used = match &attributes.best_iteration {
         Some(best) if !options.all_trees => {
             ensemble.trees_through(number(best, "best_iteration")?, margins)?
         }
-        _ => ensemble.trees.len(),
+        _ => saved,
     };
 
     let mut builder = Builder::new(schema, base)?;
+    let mut coded = BTreeSet::new();
     let weights = ensemble.weight_drop.unwrap_or_default();
     for (position, tree) in ensemble.trees.into_iter().enumerate().take(used) {
         require(tree.id.is_none_or(|id| id == position), "its trees are out of order")?;
         let margin = index(entry(&ensemble.tree_info, position, "tree_info")?)?;
         let weight = weights.get(position).map_or(1.0, |weight| weight.0.into());
-        tree.add_to(&mut builder, margin, margins, weight)?;
+        tree.add_to(&mut builder, &mut coded, margin, margins, weight)?;
     }
-    Ok(builder.finish())
+    let mut imported = Imported::with_codes(builder.finish(), coded, options);
+    imported.warnings.extend((used < saved).then_some(Warning::TreesLeftOut { used, saved }));
+    Ok(imported)
 }
 
 fn output(objective: &str, margins: usize, version: Version) -> Result<Output> {
@@ -333,6 +340,7 @@ impl Tree {
     fn add_to(
         &self,
         builder: &mut Builder,
+        coded: &mut BTreeSet<usize>,
         margin: usize,
         margins: usize,
         weight: f64,
@@ -356,12 +364,20 @@ impl Tree {
                 Ok(Node::Leaf(vec![(margin, amount(&self.split_conditions[node]))]))
             }
             -1 => Ok(vector_leaf(self.vector(node, width)?.iter().map(amount))),
-            left => Ok(Node::Split(Split {
-                feature: index(self.split_indices[node])?,
-                goes_right: self.goes_right(node)?.with_missing(self.default_left[node] == 0),
-                left: index(left)?,
-                right: index(self.right_children[node])?,
-            })),
+            left => {
+                let feature = index(self.split_indices[node])?;
+                let values = match self.split_type.as_ref().map_or(0, |types| types[node]) {
+                    0 => Width::Single.at_least(self.split_conditions[node].0.into())?,
+                    1 => {
+                        coded.insert(feature);
+                        self.category_set(node)?
+                    }
+                    _ => return Err(damaged("a split is of an unknown type")),
+                };
+                let goes_right = values.with_missing(self.default_left[node] == 0);
+                let (left, right) = (index(left)?, index(self.right_children[node])?);
+                Ok(Node::Split(Split { feature, goes_right, left, right }))
+            }
         })
     }
 
@@ -371,14 +387,6 @@ impl Tree {
             None => (&self.base_weights, node),
         };
         vectors.chunks_exact(width).nth(position).ok_or_else(|| damaged("a leaf has no values"))
-    }
-
-    fn goes_right(&self, node: usize) -> Result<KeySet> {
-        match self.split_type.as_ref().map_or(0, |types| types[node]) {
-            0 => Width::Single.at_least(self.split_conditions[node].0.into()),
-            1 => self.category_set(node),
-            _ => Err(damaged("a split is of an unknown type")),
-        }
     }
 
     /// Fractions truncate, so code `c` is the cells from `c` up to `c + 1`.
