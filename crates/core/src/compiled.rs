@@ -18,14 +18,14 @@ use sha2::{Digest, Sha256};
 
 use crate::forest::Forest;
 use crate::limits;
-use crate::output::Output;
 use crate::plan::Caps;
 use crate::report::Report;
+use crate::schema;
 
 /// Starts with a byte that no text starts with.
 const MAGIC: &[u8; 8] = b"\x89SILWOOD";
-/// The newest version. A file has the one that [`Output::format_version`] gives.
-const VERSION: u32 = Output::NEWEST_FORMAT as u32;
+/// The newest version. A file has the one that [`schema::format_version`] gives.
+const VERSION: u32 = schema::NEWEST_FORMAT as u32;
 
 /// The largest compiled file: room for a forest at all the [`limits`], yet a damaged one is
 /// refused within 200 MB.
@@ -63,7 +63,7 @@ pub(crate) fn is_compiled(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn write(contents: &Contents) -> Vec<u8> {
-    let version = u32::from(contents.forest.schema.output.format_version());
+    let version = u32::from(schema::format_version(&contents.forest.schema));
     let mut bytes = [&MAGIC[..], &version.to_le_bytes()].concat();
     serde_json::to_writer(&mut bytes, contents).expect("the contents have no maps and no I/O");
     bytes.extend(Sha256::digest(&bytes));

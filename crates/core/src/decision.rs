@@ -4,6 +4,7 @@
 use std::ops::RangeInclusive;
 
 use crate::forest::{Forest, Node};
+use crate::key;
 use crate::limits;
 use crate::options::{Options, OptionsError};
 use crate::output::{LabelRule, Link, Output, Reveal, TIE};
@@ -21,6 +22,11 @@ pub fn set_rule(forest: &mut Forest, options: &Options) -> Result<(), OptionsErr
             return Err(OptionsError::TooManyClasses { classes });
         }
         _ => {}
+    }
+    if output.calibration.is_some() && (label_alone || options.decision_threshold.is_some()) {
+        let cut = calibrated_cut(forest, options.decision_threshold.unwrap_or(0.5))?;
+        forest.schema.output.label = Some(LabelRule::Above(cut + TIE));
+        return Ok(());
     }
     let cut = options.decision_threshold.map(|share| cut(output, share)).transpose()?;
     if (output.margins, classes) == (2, 2) && label_alone {
@@ -41,7 +47,10 @@ pub fn hide_scores(forest: &mut Forest) -> f64 {
     let bound = forest.score_bound();
     let output = &mut forest.schema.output;
     let extremes = [THRESHOLDS.start(), THRESHOLDS.end()].map(|&share| cut(output, share));
-    let room = extremes.into_iter().flatten().fold(0.0, |room, cut| (cut.abs() + TIE).max(room));
+    let room = match output.calibration.take() {
+        Some(_) => beyond(bound) + TIE,
+        None => extremes.into_iter().flatten().fold(0.0, |room, cut| (cut.abs() + TIE).max(room)),
+    };
     if let Some(LabelRule::Above(cut)) = &mut output.label {
         forest.base[0] -= std::mem::take(cut);
     }
@@ -61,6 +70,26 @@ fn cut(output: &Output, probability: f64) -> Result<f64, OptionsError> {
         (classes, ..) => return Err(OptionsError::NotBinary { classes }),
     };
     Ok(scaled / output.scale)
+}
+
+/// The highest margin at which the second class has at most this calibrated probability.
+fn calibrated_cut(forest: &Forest, probability: f64) -> Result<f64, OptionsError> {
+    let (output, end) = (&forest.schema.output, beyond(forest.score_bound()));
+    let second = |margin: f64| output.predict(vec![margin]).probabilities[1];
+    if output.margins > 1 || second(-end) > second(end) {
+        return Err(OptionsError::CalibratedLabel);
+    }
+    let (mut low, mut high) = (key::from_f64(-end), key::from_f64(end));
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        if second(key::to_f64(middle)) <= probability { low = middle } else { high = middle }
+    }
+    Ok(key::to_f64(low))
+}
+
+/// A cut that no margin within `bound` reaches, for a curve that never crosses the threshold.
+fn beyond(bound: f64) -> f64 {
+    bound + 1.0
 }
 
 /// Two classes need only the second margin less the first, which saves a round trip.

@@ -3,6 +3,8 @@
 //! Programs depend on the `silentwood` crate, which re-exports the stable part of this one. The
 //! rest may change in any release.
 
+mod addition;
+mod calibration;
 mod cluster;
 pub mod codeword;
 pub mod compiled;

@@ -4,7 +4,7 @@ use crate::cluster::cluster;
 use crate::forest::Forest;
 use crate::metric::Judge;
 use crate::options::{Options, OptionsError, Validation};
-use crate::output::LabelRule;
+use crate::output::Output;
 use crate::quantize::quantize;
 use crate::report::{Change, Report, Size};
 
@@ -56,21 +56,21 @@ fn validation<'a>(
 /// A forest's size and its margins for the validation rows.
 struct Snapshot {
     thresholds: usize,
-    rule: Option<LabelRule>,
+    output: Output,
     margins: Vec<Vec<f64>>,
 }
 
 impl Snapshot {
     fn take(forest: &Forest, validation: &Validation) -> Self {
         let margins = validation.rows.iter().map(|row| forest.margins(&forest.schema.keys(row)));
-        let (thresholds, rule) = (Size::of(forest).thresholds, forest.schema.output.label);
-        Self { thresholds, rule, margins: margins.collect() }
+        let (thresholds, output) = (Size::of(forest).thresholds, forest.schema.output.clone());
+        Self { thresholds, output, margins: margins.collect() }
     }
 
     fn change(self, after: Self, judge: Option<&Judge>) -> Change {
         let pairs = self.margins.iter().zip(&after.margins);
-        let changed = pairs.filter(|(before, after)| match self.rule {
-            Some(rule) => rule.class(before) != rule.class(after),
+        let changed = pairs.filter(|(before, after)| match self.output.class(before) {
+            Some(class) => Some(class) != self.output.class(after),
             None => before != after,
         });
         Change {

@@ -1,7 +1,7 @@
 //! Scores predictions against the validation labels: by accuracy, or by squared error.
 
 use crate::options::{OptionsError, Validation};
-use crate::output::{LabelRule, Output};
+use crate::output::Output;
 use crate::report::Metric;
 
 /// The most class names that a message lists.
@@ -19,7 +19,7 @@ pub(crate) struct Judge<'a> {
 
 enum Truth {
     /// Each row's class.
-    Classes(LabelRule, Vec<usize>),
+    Classes(Vec<usize>),
     /// Each row's targets, row after row.
     Values(Vec<f64>),
 }
@@ -34,9 +34,9 @@ impl<'a> Judge<'a> {
         }
         let labels = labels.iter().enumerate().map(|(index, label)| (index / per_row + 1, label));
         let truth = match output.label {
-            Some(rule) => {
+            Some(_) => {
                 let classes = labels.map(|(row, label)| class(&output.classes, label, row));
-                Truth::Classes(rule, classes.collect::<Result<_, _>>()?)
+                Truth::Classes(classes.collect::<Result<_, _>>()?)
             }
             None => {
                 let value = |(row, label): (_, &String)| {
@@ -51,7 +51,7 @@ impl<'a> Judge<'a> {
     /// What these margins cost on a row: 1 for a wrong class, or the mean squared error.
     pub fn loss(&self, row: usize, margins: &[f64]) -> f64 {
         match &self.truth {
-            Truth::Classes(rule, classes) => f64::from(rule.class(margins) != classes[row]),
+            Truth::Classes(classes) => f64::from(self.output.class(margins) != Some(classes[row])),
             Truth::Values(values) => {
                 let prediction = self.output.predict(margins.to_vec());
                 let outputs = [prediction.margins, prediction.probabilities, prediction.values];
@@ -70,7 +70,7 @@ impl<'a> Judge<'a> {
     /// Accuracy alone lets thousands of trials trade right rows for lucky ones, and unseen rows
     /// pay for that. The squared error of the probabilities notices every row that gets worse.
     pub fn guards(&self, row: usize, margins: &[f64]) -> Guards {
-        let Truth::Classes(_, classes) = &self.truth else { return [self.loss(row, margins), 0.0] };
+        let Truth::Classes(classes) = &self.truth else { return [self.loss(row, margins), 0.0] };
         let probabilities = self.output.predict(margins.to_vec()).probabilities;
         let errors = probabilities.iter().enumerate();
         let errors = errors.map(|(class, p)| (p - f64::from(class == classes[row])).powi(2));

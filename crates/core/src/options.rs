@@ -114,6 +114,11 @@ pub enum OptionsError {
          reveal only the label, or leave the decision threshold out"
     )]
     ThresholdOfTwoMargins,
+    #[error(
+        "this calibrated model's class does not follow from one rising margin, so it can neither be \
+         revealed alone nor take a decision threshold; calibrate two classes with ensemble=False"
+    )]
+    CalibratedLabel,
 }
 
 impl Options {

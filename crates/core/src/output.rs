@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::addition;
+use crate::calibration::Calibration;
 use crate::limits::{self, Invalid, at_most, require};
 
 /// Margins closer than this are tied.
@@ -29,6 +31,14 @@ pub struct Output {
     pub label: Option<LabelRule>,
     /// The name of each class. Empty if there is no label rule.
     pub classes: Vec<String>,
+    /// Whether the classes are text, although all their names read as numbers or truth values.
+    #[serde(default, skip_serializing_if = "addition::is_default")]
+    #[serde(deserialize_with = "addition::read")]
+    pub has_text_classes: bool,
+    /// Curves that follow the link, which then takes one fold's margins at a time.
+    #[serde(default, skip_serializing_if = "addition::is_default")]
+    #[serde(deserialize_with = "addition::read")]
+    pub(crate) calibration: Option<Calibration>,
 }
 
 /// A function of the scaled margins `m`.
@@ -59,6 +69,10 @@ pub enum Link {
     Softmax,
     /// Probabilities `m`. A single margin is that of the second of two classes.
     Shares,
+    /// Values `exp(m) - 1`.
+    ExpM1,
+    /// Values `-2^-m`: an isolation forest's score, for a mean depth of `m`.
+    Isolation,
 }
 
 /// How the class follows from the margins.
@@ -70,6 +84,8 @@ pub enum LabelRule {
     Above(f64),
     /// The first class whose margin is at least the largest margin minus [`TIE`].
     Largest,
+    /// The same among the calibrated probabilities, in place of the margins.
+    Likeliest,
 }
 
 /// What a client learns of each row.
@@ -128,8 +144,7 @@ impl Output {
         }
     }
 
-    /// The version of this model's compiled file, manifest and queries. A build that knows only
-    /// version 1 would serve the scores behind a label, or take masked ones for real.
+    /// The version of this model's queries.
     #[doc(hidden)]
     pub fn format_version(&self) -> u16 {
         match self.reveal() {
@@ -147,8 +162,16 @@ impl Output {
     /// The outputs of a model without classes.
     #[doc(hidden)]
     pub fn regression(margins: usize, link: Link) -> Self {
-        let (link, classes) = (Some(link), Vec::new());
-        Self { margins, reports_margins: true, scale: 1.0, link, label: None, classes }
+        Self {
+            margins,
+            reports_margins: true,
+            scale: 1.0,
+            link: Some(link),
+            label: None,
+            classes: Vec::new(),
+            has_text_classes: false,
+            calibration: None,
+        }
     }
 
     /// The outputs of a classifier whose classes are named 0, 1 and so on. One margin means two
@@ -163,18 +186,42 @@ impl Output {
     /// Applies the link and the label rule.
     #[doc(hidden)]
     pub fn predict(&self, margins: Vec<f64>) -> Prediction {
-        let scaled = margins.iter().map(|margin| margin * self.scale).collect();
-        let linked = self.link.map(|link| link.apply(scaled)).unwrap_or_default();
-        let (probabilities, values) = match self.link {
-            Some(Link::Logistic | Link::Softmax | Link::Shares) => match linked[..] {
-                [second] => (vec![1.0 - second, second], Vec::new()),
-                _ => (linked, Vec::new()),
-            },
-            _ => (Vec::new(), linked),
-        };
-        let label = self.label.and_then(|rule| self.classes.get(rule.class(&margins))).cloned();
+        let (probabilities, values) = self.probabilities_and_values(&margins);
+        let label = self.class(&margins).and_then(|class| self.classes.get(class)).cloned();
         let margins = if self.reports_margins { margins } else { Vec::new() };
         Prediction { margins, probabilities, values, label }
+    }
+
+    /// The index of the class for these margins, if the model is a classifier.
+    pub(crate) fn class(&self, margins: &[f64]) -> Option<usize> {
+        self.label.map(|rule| match rule {
+            LabelRule::Likeliest => rule.class(&self.probabilities_and_values(margins).0),
+            _ => rule.class(margins),
+        })
+    }
+
+    /// One of the two is empty.
+    fn probabilities_and_values(&self, margins: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let link = |margins: &[f64]| {
+            let scaled = margins.iter().map(|margin| margin * self.scale).collect();
+            self.link.map(|link| link.apply(scaled)).unwrap_or_default()
+        };
+        let probabilities = match (&self.calibration, self.link) {
+            (Some(calibration), _) => calibration.probabilities(margins, link),
+            (None, Some(Link::Logistic | Link::Softmax | Link::Shares)) => link(margins),
+            (None, _) => return (Vec::new(), link(margins)),
+        };
+        match probabilities[..] {
+            [second] => (vec![1.0 - second, second], Vec::new()),
+            _ => (probabilities, Vec::new()),
+        }
+    }
+
+    /// Whether it needs format version 3.
+    pub(crate) fn is_extended(&self) -> bool {
+        self.has_text_classes
+            || self.calibration.is_some()
+            || matches!(self.link, Some(Link::ExpM1 | Link::Isolation))
     }
 
     /// The prediction that is only a class, or the last one if there are not that many.
@@ -194,7 +241,12 @@ impl Output {
                 cut.is_finite() && self.margins == 1 && self.classes.len() == 2
             }
             Some(LabelRule::Largest) => self.classes.len() == self.margins,
+            Some(LabelRule::Likeliest) => self.calibration.is_some(),
         };
+        if let Some(calibration) = &self.calibration {
+            require(self.link.is_some(), "its calibration follows no link")?;
+            calibration.validate(self.margins, self.classes.len())?;
+        }
         if self.reveal() == Reveal::Label {
             at_most(self.margins, limits::LABEL_CLASSES, "classes behind a label")?;
         }
@@ -209,6 +261,8 @@ impl Link {
         match self {
             Self::Identity => margins,
             Self::Exp => each(&f64::exp),
+            Self::ExpM1 => each(&f64::exp_m1),
+            Self::Isolation => each(&|m| -(-m).exp2()),
             Self::Sigmoid | Self::Logistic => each(&|m| 1.0 / (1.0 + (-m).exp())),
             Self::Softplus => each(&softplus),
             Self::SignedSquare => each(&|m| m * m.abs()),
@@ -238,11 +292,11 @@ impl Link {
 }
 
 impl LabelRule {
-    /// The index of the class for these margins.
+    /// The index of the class for these margins, or for these probabilities if it is `Likeliest`.
     pub fn class(self, margins: &[f64]) -> usize {
         match self {
             Self::Above(cut) => margins.first().is_some_and(|&margin| margin > cut).into(),
-            Self::Largest => {
+            Self::Largest | Self::Likeliest => {
                 let tied = largest(margins) - TIE;
                 margins.iter().position(|&margin| margin >= tied).unwrap_or(0)
             }

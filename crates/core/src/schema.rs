@@ -4,10 +4,14 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::addition;
 use crate::grid::Grid;
 use crate::key::{self, Key};
 use crate::limits::{self, Invalid, at_most, require};
-use crate::output::Output;
+use crate::output::{Output, Reveal};
+
+/// The highest [`format_version`].
+pub const NEWEST_FORMAT: u16 = 3;
 
 /// A model's columns and outputs. Clients see all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +37,10 @@ pub struct Feature {
     pub name: String,
     /// Present if the column is categorical. A cell then holds a category's code.
     pub categories: Option<Categories>,
+    /// Whether the owner's estimator refuses a row in which this cell is missing.
+    #[serde(default, skip_serializing_if = "addition::is_default")]
+    #[serde(deserialize_with = "addition::read")]
+    pub required: bool,
 }
 
 /// The categories of one column.
@@ -53,6 +61,8 @@ pub enum Unseen {
     Refused,
     /// The cell is missing.
     Missing,
+    /// The cell takes the code after the last name's. There need be no names.
+    Other,
 }
 
 /// The precision at which cells are compared with thresholds.
@@ -65,6 +75,25 @@ pub enum Precision {
     Float64,
     /// Cells become short keys by their place in each feature's range.
     Quantized(Grid),
+}
+
+/// The version of a model's compiled file and manifest: the lowest whose readers get it right.
+///
+/// | Version | Adds |
+/// | --- | --- |
+/// | 2 | Revealing only the label. An older build would serve the scores, or take masked ones for real |
+/// | 3 | What a pipeline needs: required cells, a code for unseen names, calibration and more links |
+pub fn format_version(schema: &Schema) -> u16 {
+    let is_extended = |feature: &Feature| {
+        feature.required || feature.categories.as_ref().is_some_and(|c| c.unseen == Unseen::Other)
+    };
+    if schema.output.is_extended() || schema.features.iter().any(is_extended) {
+        3
+    } else if schema.output.reveal() == Reveal::Label {
+        2
+    } else {
+        1
+    }
 }
 
 impl Precision {
@@ -101,13 +130,13 @@ impl Feature {
     /// A numeric column.
     #[doc(hidden)]
     pub fn numeric(name: impl Into<String>) -> Self {
-        Self { name: name.into(), categories: None }
+        Self { name: name.into(), categories: None, required: false }
     }
 
     /// A categorical column.
     #[doc(hidden)]
     pub fn categorical(name: impl Into<String>, names: Vec<String>, unseen: Unseen) -> Self {
-        Self { name: name.into(), categories: Some(Categories { names, unseen }) }
+        Self { categories: Some(Categories { names, unseen }), ..Self::numeric(name) }
     }
 }
 

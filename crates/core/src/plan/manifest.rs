@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::parameters::{MOST_LIMBS, MOST_PRIMES, PRIME_BITS, WIDEST_LIMB};
 use super::search::{DEGREES, MOST_LANES, WEIGHTS};
 use super::{Caps, Comparison, Parameters, RANGE_BITS, cost};
-use crate::output::Output;
 use crate::round::Layout;
-use crate::schema::Schema;
+use crate::schema::{self, Schema};
 
-const VERSION: u16 = Output::NEWEST_FORMAT;
+const VERSION: u16 = schema::NEWEST_FORMAT;
+/// From this version the schema is JSON text, which names its fields.
+const JSON_SCHEMA: u16 = 3;
 const LARGEST_MANIFEST: usize = 64 << 20;
 /// A client holds one query's ciphertexts in memory.
 const LARGEST_QUERY: usize = 512 << 20;
@@ -108,8 +109,14 @@ impl Manifest {
 
     /// The versioned form that [`Manifest::from_bytes`] reads.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let version = self.schema.output.format_version();
-        bincode::serde::encode_to_vec((version, self), format()).expect("plain data always encodes")
+        let Self { schema, caps, parameters, .. } = self;
+        match schema::format_version(schema) {
+            version @ JSON_SCHEMA.. => {
+                let json = serde_json::to_string(schema).expect("a schema has no maps");
+                encode((version, json, caps, parameters))
+            }
+            version => encode((version, schema, caps, parameters)),
+        }
     }
 
     /// Reads and checks a manifest, which may come from anyone.
@@ -118,12 +125,18 @@ impl Manifest {
         if !(1..=VERSION).contains(&found) {
             return Err(ManifestError::Version { found });
         }
-        let ((schema, caps, parameters), rest): ((Schema, _, _), _) = decode(rest)?;
+        let (schema, rest): (Schema, _) = if found >= JSON_SCHEMA {
+            let (json, rest) = decode(rest)?;
+            (serde_json::from_str(json).map_err(|_| invalid("its schema is damaged"))?, rest)
+        } else {
+            decode(rest)?
+        };
+        let ((caps, parameters), rest) = decode(rest)?;
         if !rest.is_empty() {
             return Err(invalid("bytes follow its end"));
         }
         schema.validate().map_err(invalid)?;
-        if found != schema.output.format_version() {
+        if found != schema::format_version(&schema) {
             return Err(invalid("its outputs do not fit its version"));
         }
         Self::new(schema, caps, Some(parameters))
@@ -194,6 +207,10 @@ fn are_consistent(parameters: &Parameters, layout: &Layout) -> bool {
 
 fn format() -> impl bincode::config::Config {
     bincode::config::standard().with_limit::<LARGEST_MANIFEST>()
+}
+
+fn encode(value: impl Serialize) -> Vec<u8> {
+    bincode::serde::encode_to_vec(value, format()).expect("plain data always encodes")
 }
 
 fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, &'a [u8]), ManifestError> {
