@@ -2,8 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use silentwood::internals::{Kernel, converse};
+use silentwood::internals::converse;
 use silentwood::{Client, Comparison, Model, Server};
+use silentwood_bfv::Kernel;
 
 use crate::forests::{Recipe, sharded};
 use crate::{assert_margins, encrypted, encrypted_with, options, through_the_twin};

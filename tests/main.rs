@@ -10,8 +10,9 @@ mod views;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use silentwood::internals::{Kernel, converse};
+use silentwood::internals::converse;
 use silentwood::{Client, Comparison, Model, Options, Server};
+use silentwood_bfv::Kernel;
 use silentwood_core::round::twin::Twin;
 
 fn options(comparison: Comparison) -> Options {

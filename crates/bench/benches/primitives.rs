@@ -4,15 +4,18 @@ use std::hint::black_box;
 
 use criterion::{BatchSize, Criterion};
 use seal_sys::KeyUse;
-use silentwood::internals::bfv::{Flood, KeySet, Poly, ReplyFormat, Ring, SecretKey};
-use silentwood::internals::{Kernel, Transform};
-use silentwood_core::linear::{MODULUS, Rotation};
+use silentwood_bfv::linear::{MODULUS, Rotation};
+use silentwood_bfv::{
+    Flood, Kernel, KeySet, Parameters, Poly, ReplyFormat, Ring, SecretKey, Transform,
+};
 
 const DEGREE: usize = 8192;
 const PRIMES: usize = 3;
 const PRIME_BITS: u32 = 43;
 const T: u64 = MODULUS as u64;
 const STEP: Rotation = Rotation::Left(1);
+const PARAMETERS: Parameters =
+    Parameters { degree: DEGREE, primes: PRIMES, prime_bits: PRIME_BITS };
 const FORMAT: ReplyFormat = ReplyFormat {
     plain_modulus: T,
     primes: PRIMES,
@@ -29,7 +32,7 @@ fn main() {
 }
 
 fn ours(criterion: &mut Criterion, kernel: Kernel) {
-    let ring = Ring::new(kernel, DEGREE, PRIMES, PRIME_BITS).unwrap();
+    let ring = Ring::new(kernel, PARAMETERS).unwrap();
     let secret = SecretKey::generate(&ring).unwrap();
     let set = KeySet { rotations: [(STEP, PRIMES)].into(), relinearizes: true };
     let sent = set.generate(&ring, &secret).unwrap();
@@ -81,7 +84,7 @@ fn ours(criterion: &mut Criterion, kernel: Kernel) {
 }
 
 fn seals(criterion: &mut Criterion) {
-    let ring = Ring::new(Kernel::Portable, DEGREE, PRIMES, PRIME_BITS).unwrap();
+    let ring = Ring::new(Kernel::Portable, PARAMETERS).unwrap();
     let (seal, element) = (ring.seal(), ring.galois_element(STEP) as u32);
     let (secret, plaintext) = (seal.secret_key().unwrap(), ring.encode(&[1, 2, 3]));
     let key = seal

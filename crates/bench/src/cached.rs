@@ -7,9 +7,8 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use rand::RngExt;
-use silentwood::internals::Kernel;
-use silentwood::internals::bfv::{FreshZero, Ring, SecretKey};
-use silentwood_core::linear::MODULUS;
+use silentwood_bfv::linear::MODULUS;
+use silentwood_bfv::{FreshZero, Kernel, Parameters, Ring, SecretKey};
 
 use self::schemes::{Bfv, Chem, Rache, Scheme, Smuche};
 use crate::table::{Cell, Table};
@@ -99,7 +98,10 @@ impl Method {
 
 impl Methods {
     fn new() -> Result<Self> {
-        let ring = Ring::new(Kernel::chosen()?, DEGREE, PRIMES, PRIME_BITS)?;
+        let ring = Ring::new(
+            Kernel::chosen()?,
+            Parameters { degree: DEGREE, primes: PRIMES, prime_bits: PRIME_BITS },
+        )?;
         let secret = SecretKey::generate(&ring)?;
         let bfv = Bfv::new(secret.seal())?;
         let (rache, chem, smuche) = (Rache::new(&bfv)?, Chem::new(&bfv)?, Smuche::new(&bfv)?);

@@ -6,10 +6,13 @@ use anyhow::{Context, Result, ensure};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
-use silentwood::internals::bfv::{Ciphertext, EvaluationKeys, KeySet, Ring, SecretKey};
-use silentwood::internals::{Backend, Cpu, Kernel, converse};
+use silentwood::internals::converse;
 use silentwood::{BackendKind, Client, Comparison, Options, Server};
-use silentwood_core::linear::{Lanes, LinearMap, MODULUS, Rotation, Shape, reduce};
+use silentwood_bfv::linear::{Lanes, LinearMap, MODULUS, Rotation, Shape, reduce};
+use silentwood_bfv::{
+    Backend, Ciphertext, Cpu, EvaluationKeys, Kernel, KeySet, Parameters, Ring, SecretKey,
+    Workload, open_backend,
+};
 
 use crate::product::check_margins;
 use crate::speed::Synthetic;
@@ -63,9 +66,10 @@ struct Party<'a> {
 }
 
 impl Pair {
-    fn new(kind: BackendKind, (degree, primes, bits): Size) -> Result<Self> {
-        let ring = Arc::new(Ring::new(Kernel::chosen()?, degree, primes, bits)?);
-        Ok(Self { tested: kind.open(&ring, None)?, cpu: Cpu(ring) })
+    fn new(kind: BackendKind, (degree, primes, prime_bits): Size) -> Result<Self> {
+        let ring =
+            Arc::new(Ring::new(Kernel::chosen()?, Parameters { degree, primes, prime_bits })?);
+        Ok(Self { tested: open_backend(kind, &ring, &Workload::default())?, cpu: Cpu(ring) })
     }
 
     fn party(
@@ -87,7 +91,7 @@ impl Pair {
         &self,
         party: &Party,
         slots: &[Vec<u32>],
-        work: impl Fn(&dyn Backend) -> Result<Vec<Ciphertext>, silentwood::Error>,
+        work: impl Fn(&dyn Backend) -> Result<Vec<Ciphertext>, silentwood_bfv::Error>,
     ) -> Result<()> {
         let export = |results: Vec<_>| results.iter().map(|x| party.ring.export(x)).collect();
         let tested: Vec<Vec<u64>> = export(work(&*self.tested)?);

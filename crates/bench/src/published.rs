@@ -15,13 +15,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use silentwood::internals::Kernel;
-use silentwood::internals::bfv::{
-    Ciphertext, Decryptor, EvaluationKeys, Flood, KeySet, Ring, SecretKey,
+use silentwood_bfv::linear::{MODULUS, Rotation, reduce};
+use silentwood_bfv::{
+    Ciphertext, Decryptor, EvaluationKeys, Flood, Kernel, KeySet, Parameters, Ring, SecretKey,
 };
 use silentwood_core::forest::Forest;
 use silentwood_core::key::Key;
-use silentwood_core::linear::{MODULUS, Rotation, reduce};
 
 use self::budget::Budget;
 use self::compare::Layout;
@@ -84,7 +83,12 @@ impl Published {
             return Err(OverCap::Memory(caps.gigabytes).into());
         }
 
-        let ring = Ring::new(Kernel::chosen()?, layout.degree, budget.query, budget.prime_bits)?;
+        let parameters = Parameters {
+            degree: layout.degree,
+            primes: budget.query,
+            prime_bits: budget.prime_bits,
+        };
+        let ring = Ring::new(Kernel::chosen()?, parameters)?;
         let secret = SecretKey::generate(&ring)?;
         let steps = (0..layout.row().ilog2()).map(|power| Rotation::Left(1 << power));
         let rotations = steps.chain([Rotation::Swap]).map(|rotation| (rotation, budget.query));

@@ -16,7 +16,6 @@ pub mod grid;
 pub mod import;
 pub mod key;
 pub mod limits;
-pub mod linear;
 pub mod lossy;
 mod metric;
 pub mod model;
@@ -29,3 +28,5 @@ pub mod round;
 pub mod schema;
 pub mod simplify;
 pub mod warning;
+
+pub use silentwood_bfv::linear;

@@ -75,3 +75,9 @@ pub enum Error {
     #[error(transparent)]
     Encryption(#[from] silentwood::Error),
 }
+
+impl From<silentwood_bfv::Error> for Error {
+    fn from(error: silentwood_bfv::Error) -> Self {
+        Self::Encryption(error.into())
+    }
+}

@@ -45,6 +45,13 @@ impl Ring {
         Self { device, degree, primes: primes.to_vec(), plain_modulus, bases, multiplier }
     }
 
+    /// Whether an error has broken the device's context, which lasts until the process ends. It
+    /// waits for all queued work.
+    pub fn is_lost(&self) -> bool {
+        // The first call may only hand over an error that cudarc has kept from a drop.
+        (0..2).all(|_| self.device.stream.context().synchronize().is_err())
+    }
+
     pub(crate) fn key_prime(&self) -> u64 {
         self.primes[self.primes.len() - 1]
     }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use silentwood_core::linear::{MODULUS, Rotation};
+use silentwood_bfv::linear::{MODULUS, Rotation};
+use silentwood_bfv::{Kernel, KeySet, ReplyFormat, Ring, Seed};
 use silentwood_core::plan::{Comparison, Manifest, Parameters};
 use silentwood_core::round::Layout;
 
 use crate::Error;
-use crate::bfv::{KeySet, ReplyFormat, Ring, Seed};
-use crate::kernel::Kernel;
 use crate::wire::{Frame, Kind};
 
 /// Keys that only save time are added while all keys stay below this size.
@@ -23,8 +22,7 @@ pub struct Agreement {
 
 impl Agreement {
     pub fn new(manifest: &Manifest, kernel: Kernel) -> Result<Self, Error> {
-        let Parameters { degree, primes, prime_bits, .. } = *manifest.parameters();
-        let ring = Arc::new(Ring::new(kernel, degree, primes, prime_bits)?);
+        let ring = Arc::new(Ring::new(kernel, manifest.parameters().ring())?);
         Ok(Self { manifest: manifest.clone(), keys: key_set(manifest, &ring), ring })
     }
 
@@ -48,7 +46,7 @@ impl Agreement {
     /// The format of every reply but the scores.
     pub fn slot_format(&self) -> ReplyFormat {
         ReplyFormat::new(
-            self.parameters(),
+            self.parameters().ring(),
             MODULUS.into(),
             self.parameters().path_primes,
             self.ring.degree(),
@@ -60,7 +58,7 @@ impl Agreement {
         let (primes, stride) = (self.parameters().leaf_primes, self.layout().leaves.stride);
         self.parameters()
             .limb_moduli()
-            .map(|modulus| ReplyFormat::new(self.parameters(), modulus, primes, stride))
+            .map(|modulus| ReplyFormat::new(self.parameters().ring(), modulus, primes, stride))
             .collect()
     }
 

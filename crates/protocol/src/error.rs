@@ -79,7 +79,7 @@ pub enum Error {
     )]
     BackendsDiffer {
         /// The one that was asked for.
-        backend: crate::BackendKind,
+        backend: silentwood_bfv::BackendKind,
     },
     /// The library that does the arithmetic failed, most likely for lack of memory.
     #[error(
@@ -91,9 +91,15 @@ pub enum Error {
     },
 }
 
-#[doc(hidden)]
-impl From<seal_sys::Error> for Error {
-    fn from(error: seal_sys::Error) -> Self {
-        Self::Backend { reason: error.to_string() }
+impl From<silentwood_bfv::Error> for Error {
+    fn from(error: silentwood_bfv::Error) -> Self {
+        use silentwood_bfv::Error as Bfv;
+        match error {
+            Bfv::Malformed { fault } => Self::Malformed { fault },
+            Bfv::Kernel { available } => Self::Kernel { available },
+            Bfv::BackendUnavailable { reason } => Self::BackendUnavailable { reason },
+            Bfv::Backend { reason } => Self::Backend { reason },
+            other => Self::Backend { reason: other.to_string() },
+        }
     }
 }

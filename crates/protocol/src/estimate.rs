@@ -3,14 +3,12 @@
 use std::time::Instant;
 
 use serde::Serialize;
-use silentwood_core::linear::{Groups, LinearMap, Shape};
+use silentwood_bfv::linear::{Groups, LinearMap, Shape};
+use silentwood_bfv::{Backend, Cpu, Kernel, KeySet};
 use silentwood_core::plan::{Manifest, cost};
 
 use crate::Error;
 use crate::agreement::Agreement;
-use crate::backend::{Backend, Cpu};
-use crate::bfv::KeySet;
-use crate::kernel::Kernel;
 use crate::server::{prepared_blindings, session_bytes};
 use crate::wire::Kind;
 

@@ -9,10 +9,9 @@ use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 use crate::agreement::Agreement;
-use crate::bfv::SecretKey;
-use crate::kernel::Kernel;
 use crate::wire::{self, Kind};
 use crate::{Error, Manifest};
+use silentwood_bfv::{Kernel, SecretKey};
 
 const MAGIC: [u8; 16] = *b"silentwood keys\n";
 const VERSION: u16 = 1;

@@ -32,21 +32,18 @@
 //! ```
 
 mod agreement;
-mod backend;
-mod bfv;
 mod client;
 mod error;
 mod estimate;
-mod kernel;
 mod key_file;
 #[cfg(feature = "net")]
 pub mod net;
 #[cfg(feature = "phe")]
 pub mod phe;
-mod pool;
 mod server;
 mod wire;
 
+pub use silentwood_bfv::BackendKind;
 pub use silentwood_core::compiled::CompiledError;
 pub use silentwood_core::import::ImportError;
 pub use silentwood_core::limits;
@@ -60,7 +57,6 @@ pub use silentwood_core::report::{Change, Metric, Report, Size};
 pub use silentwood_core::schema::{Categories, Feature, Precision, Schema, Unseen};
 pub use silentwood_core::warning::Warning;
 
-pub use self::backend::BackendKind;
 pub use self::client::{Client, ClientQuery, ClientStep};
 pub use self::error::Error;
 pub use self::estimate::{Estimate, estimate};
@@ -69,15 +65,8 @@ pub use self::server::{Server, ServerQuery, ServerStep, Session};
 /// For this project's other crates, benchmarks and tests. It may change in any release.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::backend::{Backend, Cpu, LoadedMap};
-    pub use crate::kernel::{Kernel, Transform};
     pub use crate::key_file::with_new_evaluation_keys;
-    pub use crate::pool::Pool;
     use crate::{Client, ClientStep, Error, Prediction, ServerStep, Session};
-
-    pub mod bfv {
-        pub use crate::bfv::*;
-    }
 
     /// Runs one query between two roles in one process, and shows `observe` every message.
     pub fn converse(

@@ -8,26 +8,18 @@
 //! in a row fit, with sums between them.
 
 use rand::{CryptoRng, RngExt};
-use silentwood_core::linear::MODULUS;
-use silentwood_core::plan::Parameters;
+use silentwood_bfv::linear::MODULUS;
+use silentwood_bfv::{
+    self as bfv, Decryptor, EvaluationKeys, Flood, Kernel, KeySet, Parameters, Poly, ReplyFormat,
+    Ring,
+};
 use silentwood_phe::wire::{self, Kind};
 use silentwood_phe::{Blinding, Error, Packed, PackedSecret, Value};
 use zeroize::Zeroizing;
 
-use crate::bfv::{self, Decryptor, EvaluationKeys, Flood, KeySet, Poly, ReplyFormat, Ring};
-use crate::kernel::Kernel;
-
 const DEGREE: usize = 8192;
 const PRIMES: usize = 3;
-const PARAMETERS: Parameters = Parameters {
-    degree: DEGREE,
-    prime_bits: 48,
-    primes: PRIMES,
-    path_primes: PRIMES,
-    leaf_primes: PRIMES,
-    limbs: 0,
-    limb_bits: 0,
-};
+const PARAMETERS: Parameters = Parameters { degree: DEGREE, primes: PRIMES, prime_bits: 48 };
 
 /// Deviations of the noise: of rounding a scaled plaintext, and of that with a fresh error.
 const ROUNDING: f64 = 0.5;
@@ -234,16 +226,16 @@ impl PackedSecret for SecretKey {
 }
 
 fn ring() -> Result<Ring, crate::Error> {
-    Ring::new(Kernel::chosen()?, DEGREE, PRIMES, PARAMETERS.prime_bits)
+    Ok(Ring::new(Kernel::chosen()?, PARAMETERS)?)
 }
 
 fn reply_format() -> ReplyFormat {
-    ReplyFormat::new(&PARAMETERS, MODULUS.into(), PRIMES, DEGREE)
+    ReplyFormat::new(PARAMETERS, MODULUS.into(), PRIMES, DEGREE)
 }
 
-fn damaged(error: crate::Error) -> Error {
+fn damaged(error: bfv::Error) -> Error {
     match error {
-        crate::Error::Malformed { fault } => Error::Malformed { fault },
+        bfv::Error::Malformed { fault } => Error::Malformed { fault },
         _ => Error::Malformed { fault: "the encryption back end refused it" },
     }
 }
@@ -258,7 +250,7 @@ fn from_frame(error: Error) -> crate::Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bfv::tests::{deviation, noise};
+    use silentwood_bfv::instruments::{deviation, noise};
 
     #[test]
     fn noise_stays_within_its_bound_until_the_flood_could_not_hide_it() {

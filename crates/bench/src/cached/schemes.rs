@@ -5,8 +5,8 @@
 use anyhow::Result;
 use rand::{CryptoRng, RngExt};
 use seal_sys::{Context, Decryptor, SecretKey};
-use silentwood::internals::{Kernel, Transform};
-use silentwood_core::linear::MODULUS;
+use silentwood_bfv::linear::MODULUS;
+use silentwood_bfv::{Kernel, Transform};
 
 use super::{DEGREE, PRIME_BITS, PRIMES};
 

@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use silentwood::internals::bfv::{Ciphertext, Poly, Ring};
-use silentwood_core::linear::Rotation;
+use silentwood_bfv::linear::Rotation;
+use silentwood_bfv::{Ciphertext, Poly, Ring};
 use silentwood_federated::internals::field::MODULUS;
 use silentwood_federated::internals::{
     Evaluator, PRIMES, Product, Rotations, SLOTS, STRIP, Schedule, Sums,

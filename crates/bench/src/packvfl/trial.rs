@@ -1,7 +1,8 @@
 //! One method, with its keys, a random matrix and a random encrypted vector.
 
 use anyhow::{Result, ensure};
-use silentwood::internals::bfv::{Ciphertext, Operations};
+use silentwood_bfv::Ciphertext;
+use silentwood_bfv::instruments::{Meter, Operations};
 use silentwood_federated::internals::{Evaluator, KeyHolder, SLOTS, Scheme, Sums, field};
 use silentwood_federated::ndarray::Array2;
 
@@ -47,10 +48,10 @@ impl Trial {
     /// Multiplies once, and holds the decrypted result against the clear product.
     pub fn check(&self) -> Result<Cost> {
         let ring = self.evaluator.ring();
-        ring.take_operations();
+        let meter = Meter::new(ring);
         let outputs = self.multiply();
         let cost = Cost {
-            operations: ring.take_operations(),
+            operations: meter.operations(),
             ciphertexts: [self.inputs.len(), outputs.len()],
         };
 

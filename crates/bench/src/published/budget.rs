@@ -3,8 +3,8 @@
 //! Noise is counted in bits of its typical size, with no allowance for bad luck beyond a few bits.
 //! That favours the baselines, and every answer is checked.
 
-use silentwood::internals::bfv::ReplyFormat;
-use silentwood_core::linear::MODULUS;
+use silentwood_bfv::ReplyFormat;
+use silentwood_bfv::linear::MODULUS;
 use silentwood_core::plan::Parameters;
 
 use super::compare::Layout;

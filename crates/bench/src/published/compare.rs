@@ -5,10 +5,10 @@
 
 use anyhow::Result;
 use rayon::prelude::*;
-use silentwood::internals::bfv::Ciphertext;
+use silentwood_bfv::Ciphertext;
+use silentwood_bfv::linear::reduce;
 use silentwood_core::codeword::{self, ConstantWeightCode};
 use silentwood_core::key::Key;
-use silentwood_core::linear::reduce;
 use silentwood_core::schema::Schema;
 
 use super::evaluator::Evaluator;

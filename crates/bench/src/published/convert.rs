@@ -4,8 +4,8 @@ use anyhow::Result;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
-use silentwood::internals::bfv::Ciphertext;
-use silentwood_core::linear::{MODULUS, reduce};
+use silentwood_bfv::Ciphertext;
+use silentwood_bfv::linear::{MODULUS, reduce};
 
 use super::budget::Budget;
 use super::evaluator::Evaluator;

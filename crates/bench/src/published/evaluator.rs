@@ -4,8 +4,8 @@ use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use silentwood::internals::bfv::{Ciphertext, EvaluationKeys, Poly, Ring};
-use silentwood_core::linear::{MODULUS, Rotation, reduce};
+use silentwood_bfv::linear::{MODULUS, Rotation, reduce};
+use silentwood_bfv::{Ciphertext, EvaluationKeys, Poly, Ring};
 
 use crate::contender::OverCap;
 

@@ -5,8 +5,8 @@
 
 use anyhow::Result;
 use rayon::prelude::*;
-use silentwood::internals::bfv::{Ciphertext, Poly};
-use silentwood_core::linear::{MODULUS, reduce};
+use silentwood_bfv::linear::{MODULUS, reduce};
+use silentwood_bfv::{Ciphertext, Poly};
 use silentwood_core::round::leaves::inverse;
 
 use super::budget::Budget;

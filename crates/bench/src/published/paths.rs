@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use anyhow::{Result, bail};
+use silentwood_bfv::linear::MODULUS;
 use silentwood_core::forest::{Forest, Node, Tree};
 use silentwood_core::key::Key;
-use silentwood_core::linear::MODULUS;
 
 /// A feature, and the highest of its keys that goes left.
 pub type Threshold = (usize, Key);

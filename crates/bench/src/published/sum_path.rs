@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use silentwood::internals::bfv::{Ciphertext, Poly};
-use silentwood_core::linear::MODULUS;
+use silentwood_bfv::linear::MODULUS;
+use silentwood_bfv::{Ciphertext, Poly};
 use silentwood_core::round::leaves::inverse;
 
 use super::evaluator::Evaluator;

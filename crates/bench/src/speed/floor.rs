@@ -4,8 +4,8 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::Result;
-use silentwood::internals::bfv::{Poly, Ring};
-use silentwood::internals::{Kernel, Transform};
+use silentwood_bfv::instruments::Meter;
+use silentwood_bfv::{Kernel, Poly, Ring, Transform};
 
 /// The terms of the timed sum of products: few enough to stay in the cache.
 const TERMS: usize = 4;
@@ -21,13 +21,10 @@ pub struct Floor {
 impl Floor {
     /// The floor of what `query` does in these rings.
     pub fn of<T>(rings: [&Ring; 2], query: impl FnOnce() -> Result<T>) -> Result<Self> {
-        let count = || {
-            let [a, b] = rings.map(Ring::counts);
-            (a.transforms + b.transforms, a.products + b.products)
-        };
-        let before = count();
+        let meters = rings.map(Meter::new);
         query()?;
-        let (transforms, products) = (count().0 - before.0, count().1 - before.1);
+        let [a, b] = meters.map(|meter| meter.counts());
+        let (transforms, products) = (a.transforms + b.transforms, a.products + b.products);
 
         let (kernel, degree) = (Kernel::chosen()?, rings[0].degree());
         let transform = Transform::new(kernel, degree, seal_sys::primes(degree, &[43])?[0])?;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use silentwood::BackendKind;
-use silentwood::internals::Kernel;
+use silentwood_bfv::Kernel;
 use silentwood_core::forest::Forest;
 use silentwood_core::import::{ImportOptions, import};
 use silentwood_core::lossy;

@@ -37,13 +37,11 @@ impl Parameters {
     /// The fewest primes, then the narrowest. `None` if the layout's ring is too small.
     pub(super) fn choose(layout: &Layout) -> Option<Self> {
         let degree = layout.compare.select.lanes.degree;
-        let sizes = (3..=MOST_PRIMES
-            .min((most_modulus_bits(degree) / PRIME_BITS.start()) as usize))
-            .flat_map(|primes| {
-                (3..=primes).flat_map(move |path_primes| {
-                    PRIME_BITS.map(move |bits| (primes, path_primes, bits))
-                })
-            });
+        let sizes = (3..=MOST_PRIMES).flat_map(|primes| {
+            (3..=primes).flat_map(move |path_primes| {
+                PRIME_BITS.map(move |bits| (primes, path_primes, bits))
+            })
+        });
         let slots = sizes
             .map(|(primes, path_primes, prime_bits)| Self {
                 degree,
@@ -69,9 +67,15 @@ impl Parameters {
             })
     }
 
+    /// The part that the encryption needs.
+    pub fn ring(&self) -> silentwood_bfv::Parameters {
+        let Self { degree, primes, prime_bits, .. } = *self;
+        silentwood_bfv::Parameters { degree, primes, prime_bits }
+    }
+
     /// Whether the modulus, the keys' prime included, is small enough for 128-bit security.
     pub fn is_secure(&self) -> bool {
-        (self.primes as u32 + 1) * self.prime_bits <= most_modulus_bits(self.degree)
+        self.ring().is_secure()
     }
 
     /// The leaf round's plaintext moduli: odd and at most 4 apart, so pairwise coprime.
@@ -82,17 +86,12 @@ impl Parameters {
 
     /// A flood is uniform within plus or minus two to this power: half of what decryption bears.
     pub fn flood_bits(&self, primes: usize, plain_modulus: u64) -> u32 {
-        primes as u32 * self.prime_bits - plain_bits(plain_modulus) - 2
+        self.ring().flood_bits(primes, plain_modulus)
     }
 
     /// The bits that a reply keeps of each coefficient of its two polynomials.
-    ///
-    /// Of the error that decryption bears, the flood takes 1/2 and rounding the first polynomial
-    /// 1/8. The second one's rounding is multiplied by the secret key, for a deviation of
-    /// `sqrt(degree / 18)` units, and 11 deviations fit into the rest: a failure below 2^-80.
     pub fn reply_bits(&self, plain_modulus: u64) -> [u32; 2] {
-        let bits = plain_bits(plain_modulus);
-        [bits + 3, bits + 4 + self.degree.ilog2().div_ceil(2)]
+        self.ring().reply_bits(plain_modulus)
     }
 
     fn floods_slots(&self, layout: &Layout) -> bool {
@@ -119,20 +118,5 @@ impl Parameters {
     ) -> bool {
         let width = 2f64.powi(self.flood_bits(primes, plain_modulus) as i32 + 1);
         coefficients as f64 * deviation / width <= 2f64.powi(-40)
-    }
-}
-
-/// Plaintext moduli lie next to a power of two.
-fn plain_bits(modulus: u64) -> u32 {
-    (modulus + modulus / 2).ilog2()
-}
-
-/// The HomomorphicEncryption.org bound for a ternary secret and 128-bit classical security.
-fn most_modulus_bits(degree: usize) -> u32 {
-    match degree {
-        8192 => 218,
-        16384 => 438,
-        32768 => 881,
-        _ => 0,
     }
 }

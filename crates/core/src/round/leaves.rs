@@ -8,6 +8,8 @@
 
 use std::ops::Range;
 
+pub use silentwood_bfv::modular::{fractions, inverse};
+
 use crate::output::Reveal;
 use crate::plan::Caps;
 use crate::schema::Schema;
@@ -119,27 +121,4 @@ impl LeafLayout {
 
 fn negate(value: u64, modulus: u64) -> u64 {
     if value == 0 { 0 } else { modulus - value }
-}
-
-/// By the Chinese remainder theorem, a number over the product of these moduli is the sum of each
-/// residue times its modulus's fraction, modulo 1. The fractions have 128 bits.
-pub fn fractions(moduli: &[u64]) -> Vec<u128> {
-    let fraction = |&modulus: &u64| {
-        let wide = u128::from(modulus);
-        let others = moduli.iter().filter(|&&other| other != modulus);
-        let others = others.fold(1, |product, &other| product * u128::from(other) % wide);
-        let scaled = u128::from(inverse(others as u64, modulus)) << 64;
-        ((scaled / wide) << 64) | (((scaled % wide) << 64) / wide)
-    };
-    moduli.iter().map(fraction).collect()
-}
-
-/// The inverse of a public value that is coprime to `modulus`.
-pub fn inverse(value: u64, modulus: u64) -> u64 {
-    let (mut a, mut b) = ((i128::from(value), 1), (i128::from(modulus), 0));
-    while b.0 != 0 {
-        let quotient = a.0 / b.0;
-        (a, b) = (b, (a.0 - quotient * b.0, a.1 - quotient * b.1));
-    }
-    a.1.rem_euclid(modulus.into()) as u64
 }

@@ -1,7 +1,6 @@
 //! The side with the tensors and the key.
 
-use silentwood::internals::Pool;
-use silentwood::internals::bfv::{FreshZero, WideRing};
+use silentwood_bfv::{FreshZero, Pool, WideRing};
 
 use super::element::Element;
 use super::message::{self, Offer};

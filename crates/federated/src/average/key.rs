@@ -6,7 +6,7 @@
 use std::fmt;
 
 use sha2::{Digest, Sha256};
-use silentwood::internals::bfv::{SecretKey, WideRing};
+use silentwood_bfv::{SecretKey, WideRing};
 use zeroize::Zeroizing;
 
 use super::Error;

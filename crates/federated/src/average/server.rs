@@ -7,7 +7,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 
-use silentwood::internals::bfv::{Ciphertext, WideRing};
+use silentwood_bfv::{Ciphertext, WideRing};
 
 use super::message::{self, Offer};
 use super::tensors::Description;

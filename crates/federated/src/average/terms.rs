@@ -1,7 +1,7 @@
 //! The public choices of a round, and the fixed-point format that follows from them.
 
 use serde::{Deserialize, Serialize};
-use silentwood::internals::bfv::WideRing;
+use silentwood_bfv::WideRing;
 
 use super::Error;
 

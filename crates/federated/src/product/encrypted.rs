@@ -5,8 +5,8 @@
 
 use ndarray::ArrayView2;
 use rayon::prelude::*;
-use silentwood::internals::bfv::Ciphertext;
-use silentwood_core::linear::Rotation;
+use silentwood_bfv::Ciphertext;
+use silentwood_bfv::linear::Rotation;
 
 use super::Sums;
 use super::layout::Layout;

@@ -11,7 +11,7 @@
 //! diagonal 1:  A1 B2 A3 B0  C1 D2 C3 D0
 //! ```
 
-use silentwood_core::linear::Rotation;
+use silentwood_bfv::linear::Rotation;
 
 use crate::scheme::{Rotations, STRIP};
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use ndarray::Array2;
 use proptest::prelude::*;
-use silentwood::internals::bfv::Operations;
+use silentwood_bfv::instruments::{Meter, Operations};
 
 use super::layout::Layout;
 use super::*;
@@ -24,9 +24,9 @@ fn checked(pair: &Pair, shape: (usize, usize), schedule: Schedule) -> (Operation
     let product = Product::with_schedule(shape.0, shape.1, schedule);
     let (matrix, vector) = (random_matrix(shape.0, shape.1), random_matrix(shape.1, 1));
     let inputs = pair.encrypt(product.pack(vector.as_slice().unwrap()));
-    pair.evaluator.ring().take_operations();
+    let meter = Meter::new(pair.evaluator.ring());
     let outputs = product.multiply(&pair.evaluator, matrix.view(), &inputs);
-    let cost = (pair.evaluator.ring().take_operations(), [inputs.len(), outputs.len()]);
+    let cost = (meter.operations(), [inputs.len(), outputs.len()]);
 
     let totals = product.sums().total(&pair.seen(outputs, &product.sums()));
     assert!(totals == flat(field::product(matrix.view(), vector.view())), "{shape:?}");

@@ -11,10 +11,8 @@ pub(crate) mod tests;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use silentwood::internals::bfv::{KeySet, ReplyFormat, Ring};
-use silentwood::internals::{Cpu, Kernel};
-use silentwood_core::linear::Rotation;
-use silentwood_core::plan::Parameters;
+use silentwood_bfv::linear::Rotation;
+use silentwood_bfv::{Cpu, Kernel, KeySet, Parameters, ReplyFormat, Ring};
 
 use self::field::MODULUS;
 pub use self::roles::{Evaluator, KeyHolder};
@@ -27,15 +25,7 @@ pub const STRIP: usize = SLOTS / 2;
 /// security allows.
 pub const PRIMES: usize = 4;
 
-const PARAMETERS: Parameters = Parameters {
-    degree: SLOTS,
-    prime_bits: 43,
-    primes: PRIMES,
-    path_primes: PRIMES,
-    leaf_primes: PRIMES,
-    limbs: 1,
-    limb_bits: field::BITS,
-};
+const PARAMETERS: Parameters = Parameters { degree: SLOTS, primes: PRIMES, prime_bits: 43 };
 
 /// The rotations for which a key holder gives out keys.
 pub type Rotations = BTreeSet<Rotation>;
@@ -47,14 +37,7 @@ pub struct Scheme(Arc<Ring>);
 impl Scheme {
     /// Builds the tables. SEAL checks the parameters' security.
     pub fn new() -> Result<Self, silentwood::Error> {
-        let bits = PARAMETERS.prime_bits;
-        Ok(Self(Arc::new(Ring::with_slot_modulus(
-            Kernel::chosen()?,
-            SLOTS,
-            PRIMES,
-            bits,
-            MODULUS,
-        )?)))
+        Ok(Self(Arc::new(Ring::with_slot_modulus(Kernel::chosen()?, PARAMETERS, MODULUS)?)))
     }
 
     /// The operations on plaintexts and ciphertexts.
@@ -64,7 +47,7 @@ impl Scheme {
 
     /// How a computed ciphertext is flooded and rounded for its key's holder.
     pub fn reply_format() -> ReplyFormat {
-        ReplyFormat::new(&PARAMETERS, MODULUS, PRIMES, SLOTS)
+        ReplyFormat::new(PARAMETERS, MODULUS, PRIMES, SLOTS)
     }
 
     /// The public key, and one for each rotation.

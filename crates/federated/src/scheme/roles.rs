@@ -2,11 +2,10 @@
 
 use rayon::prelude::*;
 use silentwood::Error;
-use silentwood::internals::Pool;
-use silentwood::internals::bfv::{
-    Ciphertext, Decryptor, EvaluationKeys, Flood, FreshZero, PublicZero, Ring, SecretKey,
+use silentwood_bfv::linear::{Lanes, Shape};
+use silentwood_bfv::{
+    Ciphertext, Decryptor, EvaluationKeys, Flood, FreshZero, Pool, PublicZero, Ring, SecretKey,
 };
-use silentwood_core::linear::{Lanes, Shape};
 
 use super::field::{self, MODULUS};
 use super::{PRIMES, Rotations, SLOTS, Scheme};
@@ -103,7 +102,7 @@ impl Evaluator {
 
     /// Reads what [`KeyHolder::encrypt`] gave, from anyone.
     pub fn read(&self, bytes: &[u8]) -> Result<Ciphertext, Error> {
-        self.ring().read(bytes, PRIMES)
+        Ok(self.ring().read(bytes, PRIMES)?)
     }
 
     /// The wire form of a public-key encryption of these slots.

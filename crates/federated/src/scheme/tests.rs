@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 use proptest::prelude::*;
-use silentwood::internals::bfv::Ciphertext;
+use silentwood_bfv::Ciphertext;
 
 use super::field::{self, MODULUS};
 use super::*;

@@ -3,7 +3,7 @@
 use bincode::config::{Config, standard};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use silentwood::internals::bfv::Ciphertext;
+use silentwood_bfv::Ciphertext;
 
 use crate::product::Sums;
 use crate::scheme::field::MODULUS;

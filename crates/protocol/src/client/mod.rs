@@ -9,7 +9,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
-use silentwood_core::linear::MODULUS;
+use silentwood_bfv::linear::MODULUS;
+use silentwood_bfv::{Decryptor, FreshZero, Kernel, Pool, SecretKey};
 use silentwood_core::plan::Manifest;
 use silentwood_core::round::Slots;
 use zeroize::Zeroizing;
@@ -17,9 +18,6 @@ use zeroize::Zeroizing;
 pub(crate) use self::states::Answer;
 pub use self::states::{ClientQuery, ClientStep};
 use crate::agreement::Agreement;
-use crate::bfv::{Decryptor, FreshZero, SecretKey};
-use crate::kernel::Kernel;
-use crate::pool::Pool;
 use crate::wire::Kind;
 use crate::{Error, key_file};
 
@@ -115,7 +113,7 @@ impl Client {
     }
 
     #[doc(hidden)]
-    pub fn ring(&self) -> &crate::bfv::Ring {
+    pub fn ring(&self) -> &silentwood_bfv::Ring {
         &self.0.agreement.ring
     }
 
@@ -234,7 +232,7 @@ impl Client {
 }
 
 fn new_zero(agreement: &Agreement, secret: &SecretKey, primes: usize) -> FreshZero {
-    secret.zero(&agreement.ring, primes, &mut rand::rng())
+    secret.zero(&agreement.ring, primes, &mut silentwood_bfv::rng())
 }
 
 impl fmt::Debug for Client {

@@ -6,7 +6,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::bfv::Ciphertext;
+use silentwood_bfv::Ciphertext;
 
 /// What `select` gives for a query's masks alone, for the first shards.
 pub type OfMasks = Vec<Vec<Ciphertext>>;

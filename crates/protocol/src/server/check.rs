@@ -20,17 +20,19 @@ pub fn against_cpu(server: &Server, model: &Model, backend: BackendKind) -> Resu
 
 #[cfg(test)]
 mod tests {
-    use silentwood_core::linear::{LinearMap, Rotation};
+    use std::sync::Arc;
+
+    use silentwood_bfv::linear::{LinearMap, Rotation};
+    use silentwood_bfv::{
+        self as bfv, Backend, Ciphertext, Cpu, EvaluationKeys, Kernel, LoadedMap, Poly, Ring,
+    };
     use silentwood_core::options::Options;
 
     use super::*;
     use crate::agreement::Agreement;
-    use crate::backend::{Backend, Cpu, LoadedMap};
-    use crate::bfv::{Ciphertext, EvaluationKeys};
-    use crate::kernel::Kernel;
 
-    /// Gets one bit of each map's result wrong.
-    struct Faulty<T>(T);
+    /// Gets one residue of each map's result wrong.
+    struct Faulty<T>(T, Arc<Ring>);
 
     impl Backend for Faulty<Cpu> {
         fn load(
@@ -38,8 +40,8 @@ mod tests {
             map: LinearMap,
             primes: usize,
             n: usize,
-        ) -> Result<Box<dyn LoadedMap>, Error> {
-            Ok(Box::new(Faulty(self.0.load(map, primes, n)?)))
+        ) -> Result<Box<dyn LoadedMap>, bfv::Error> {
+            Ok(Box::new(Faulty(self.0.load(map, primes, n)?, self.1.clone())))
         }
 
         fn rotate(
@@ -47,7 +49,7 @@ mod tests {
             x: &Ciphertext,
             by: Rotation,
             keys: &EvaluationKeys,
-        ) -> Result<Ciphertext, Error> {
+        ) -> Result<Ciphertext, bfv::Error> {
             self.0.rotate(x, by, keys)
         }
 
@@ -56,27 +58,34 @@ mod tests {
             x: &Ciphertext,
             y: &Ciphertext,
             keys: &EvaluationKeys,
-        ) -> Result<Ciphertext, Error> {
+        ) -> Result<Ciphertext, bfv::Error> {
             self.0.multiply(x, y, keys)
         }
     }
 
     impl LoadedMap for Faulty<Box<dyn LoadedMap>> {
-        fn apply(&self, x: &[Ciphertext], keys: &EvaluationKeys) -> Result<Vec<Ciphertext>, Error> {
+        fn apply(
+            &self,
+            x: &[Ciphertext],
+            keys: &EvaluationKeys,
+        ) -> Result<Vec<Ciphertext>, bfv::Error> {
             let mut outputs = self.0.apply(x, keys)?;
-            outputs[0].polys_mut()[0][77] ^= 1;
+            let mut wrong = Poly::scratch(self.1.degree(), outputs[0].primes());
+            wrong.fill(0);
+            wrong[77] = 1;
+            self.1.add_body(&mut outputs[0], &wrong);
             Ok(outputs)
         }
     }
 
     #[test]
-    fn a_back_end_with_one_wrong_bit_is_refused() {
+    fn a_back_end_with_one_wrong_residue_is_refused() {
         let file = include_bytes!("../../../../fixtures/demo/model.json");
         let (model, backend) = (Model::load(file, &Options::default()).unwrap(), BackendKind::Cuda);
         assert_eq!(against_cpu(&Server::new(&model).unwrap(), &model, backend), Ok(()));
 
         let agreement = Agreement::new(model.manifest(), Kernel::chosen().unwrap()).unwrap();
-        let faulty = Box::new(Faulty(Cpu(agreement.ring.clone())));
+        let faulty = Box::new(Faulty(Cpu(agreement.ring.clone()), agreement.ring.clone()));
         let server = Server::on(&model, agreement, faulty).unwrap();
         assert_eq!(against_cpu(&server, &model, backend), Err(Error::BackendsDiffer { backend }));
     }

@@ -1,16 +1,14 @@
 //! What the server computes in each round, from ciphertexts to ciphertexts.
 
 use rayon::prelude::*;
-use silentwood_core::linear::LinearMap;
+use silentwood_bfv::linear::LinearMap;
+use silentwood_bfv::{Backend, Ciphertext, Error, EvaluationKeys, LoadedMap, Seed};
 use silentwood_core::plan::{Flips, LeafOrder, Part, Plan, cost};
 use silentwood_core::round::label::Veil;
 use silentwood_core::round::parts;
 
 use super::ahead::OfMasks;
-use crate::Error;
 use crate::agreement::Agreement;
-use crate::backend::{Backend, LoadedMap};
-use crate::bfv::{Ciphertext, EvaluationKeys, Seed};
 
 /// A plan, with its fixed maps loaded for each shard.
 pub struct Circuit {
@@ -62,7 +60,7 @@ impl Circuit {
 
     /// Flips the coins, and leaves the maps for later.
     pub fn draw(&self, rows: usize) -> Blinding {
-        let flips = self.plan.flips(rows, &mut rand::rng());
+        let flips = self.plan.flips(rows, &mut silentwood_bfv::rng());
         Blinding { comparisons: None, paths: PathBlinding { rows, flips, shuffles: None } }
     }
 
@@ -112,7 +110,7 @@ impl Circuit {
         marks: &[Ciphertext],
         orders: Vec<LeafOrder>,
     ) -> (Vec<Ciphertext>, Vec<Veil>) {
-        let veils = self.plan.veils(orders.len(), &mut rand::rng());
+        let veils = self.plan.veils(orders.len(), &mut silentwood_bfv::rng());
         let (ring, leaves, parameters) =
             (&self.agreement.ring, &self.agreement.layout().leaves, self.agreement.parameters());
         let mut replies = Vec::new();
@@ -125,8 +123,9 @@ impl Circuit {
         }
         let replies = replies.into_par_iter().map(|((marks, limb), (row, order), margins)| {
             let (secrets, (_, modulus)) = ((order, veils.get(row)), limb);
-            let values = margins
-                .map(|margin| self.plan.leaf_values(secrets, margin, limb, &mut rand::rng()));
+            let values = margins.map(|margin| {
+                self.plan.leaf_values(secrets, margin, limb, &mut silentwood_bfv::rng())
+            });
             let weights = leaves.weights(row, &values.collect::<Vec<_>>(), modulus);
             let lift = |(number, weights): (usize, Vec<u64>)| {
                 (ring.lift(&weights, modulus, parameters.leaf_primes), number)
@@ -188,7 +187,10 @@ impl Circuit {
     ) -> Result<Vec<FreshMap>, Error> {
         let layout = self.agreement.layout();
         let draw = |part| {
-            self.load(self.plan.blind_comparisons(part, &blinding.flips, &mut rand::rng()), encode)
+            self.load(
+                self.plan.blind_comparisons(part, &blinding.flips, &mut silentwood_bfv::rng()),
+                encode,
+            )
         };
         parts(&layout.compare.select, layout.shards, blinding.rows).par_iter().map(draw).collect()
     }
@@ -197,7 +199,8 @@ impl Circuit {
         let layout = self.agreement.layout();
         let parts = parts(&layout.paths.route, layout.shards, blinding.rows);
         let draw = |part: &Part| {
-            let (map, shares) = self.plan.blind_paths(part, &blinding.flips, &mut rand::rng());
+            let (map, shares) =
+                self.plan.blind_paths(part, &blinding.flips, &mut silentwood_bfv::rng());
             Ok((self.load(map, encode)?, shares))
         };
         let (maps, shares) = parts.par_iter().map(draw).collect::<Result<_, Error>>()?;

@@ -12,18 +12,18 @@ use std::fmt;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use silentwood_bfv::{
+    Backend, BackendKind, Ciphertext, Cpu, EvaluationKeys, Flood, Hidden, Kernel, Pool,
+    ReplyFormat, Seed, Workload, open_backend,
+};
 use silentwood_core::model::Model;
-use silentwood_core::plan::Manifest;
+use silentwood_core::plan::{Manifest, cost};
 
 use self::ahead::Ahead;
 use self::circuit::{Blinding, Circuit, Upload};
 pub use self::states::{ServerQuery, ServerStep};
 use crate::Error;
 use crate::agreement::Agreement;
-use crate::backend::{Backend, BackendKind, Cpu};
-use crate::bfv::{Ciphertext, EvaluationKeys, Flood, Hidden, ReplyFormat, Seed};
-use crate::kernel::Kernel;
-use crate::pool::Pool;
 use crate::wire::Kind;
 
 /// Pools hold what this many queries of one row use, within the bounds below.
@@ -64,7 +64,7 @@ impl Server {
     /// known query as the CPU does. If it cannot serve, that is an error: nothing takes its place.
     pub fn with_backend(model: &Model, kind: BackendKind) -> Result<Self, Error> {
         let agreement = Agreement::new(model.manifest(), Kernel::chosen()?)?;
-        let backend = kind.open(&agreement.ring, Some(model.manifest()))?;
+        let backend = open_backend(kind, &agreement.ring, &workload(model.manifest()))?;
         let server = Self::on(model, agreement, backend)?;
         if kind != BackendKind::Cpu {
             check::against_cpu(&server, model, kind)?;
@@ -92,6 +92,12 @@ impl Server {
         &self.agreement().manifest
     }
 
+    /// The error that broke the back end for good, if one has: a GPU can fail so that only a new
+    /// process can use it again. It never waits, so a health check may ask.
+    pub fn backend_fault(&self) -> Option<Error> {
+        self.0.circuit.backend.fault().map(Error::from)
+    }
+
     /// The exact size of a client's evaluation keys.
     pub fn key_bytes(&self) -> usize {
         self.agreement().frame(Kind::Keys, 0).bytes()
@@ -111,7 +117,7 @@ impl Server {
     }
 
     #[doc(hidden)]
-    pub fn ring(&self) -> &crate::bfv::Ring {
+    pub fn ring(&self) -> &silentwood_bfv::Ring {
         &self.agreement().ring
     }
 
@@ -202,7 +208,19 @@ impl Session {
     }
 
     fn flood(&self, format: ReplyFormat) -> Flood {
-        Flood::new(&self.agreement().ring, &self.0.keys, format, &mut rand::rng())
+        Flood::new(&self.agreement().ring, &self.0.keys, format, &mut silentwood_bfv::rng())
+    }
+}
+
+fn workload(manifest: &Manifest) -> Workload {
+    let (layout, parameters) = (manifest.layout(), manifest.parameters());
+    let poly = parameters.primes * parameters.degree * size_of::<u64>();
+    let fixed: usize = cost::encoded_diagonals(layout, parameters).iter().sum();
+    let (blindings, each_blinding) = prepared_blindings(manifest);
+    let (compare, paths) = (&layout.compare, &layout.paths);
+    Workload {
+        encoded_bytes: layout.shards * fixed * poly + blindings * each_blinding,
+        shapes: vec![compare.select, compare.groups.shape(), paths.route, paths.groups.shape()],
     }
 }
 

@@ -6,17 +6,17 @@ mod label;
 
 use std::collections::HashSet;
 
+use silentwood_bfv::linear::{Groups, MODULUS};
 use silentwood_core::forest::{Forest, Node, Split, Tree};
 use silentwood_core::key::{self, KeySet};
-use silentwood_core::linear::{Groups, MODULUS};
 use silentwood_core::output::Output;
 use silentwood_core::plan::noise as bounds;
 use silentwood_core::round::Slots;
 
 use super::*;
-use crate::bfv::tests::{deviation, noise};
 use crate::internals::converse;
 use crate::{Client, ClientQuery, ClientStep, Comparison, Options, Schema};
+use silentwood_bfv::instruments::{Meter, deviation, noise};
 
 /// A complete tree, with made-up thresholds and leaves.
 fn tree(depth: u32, seed: usize) -> Tree {
@@ -34,6 +34,7 @@ fn tree(depth: u32, seed: usize) -> Tree {
 }
 
 struct Pair {
+    model: Model,
     client: Client,
     session: Session,
     row: Vec<f64>,
@@ -64,6 +65,7 @@ fn pairs_with_margins(comparison: Comparison, margins: usize) -> [Pair; 2] {
         session: Server::new(&model).unwrap().session(client.evaluation_keys()).unwrap(),
         client: client.clone(),
         row,
+        model,
     })
 }
 
@@ -273,17 +275,20 @@ fn slots_that_carry_nothing_are_random() {
 fn one_manifest_means_equal_sizes_and_equal_work() {
     for comparison in [Comparison::Blind, Comparison::RangeCover] {
         let [large, small] = pairs(comparison).map(|pair| {
-            let before = pair.client.ring().counts();
-            let sizes: Vec<usize> = pair.messages(1).iter().map(Vec::len).collect();
-            let client = pair.client.ring().counts().transforms - before.transforms;
-            (
-                sizes,
-                pair.session.0.server.key_bytes(),
-                pair.session.0.server.ring().counts(),
-                client,
-            )
+            // Loading the model and the keys is counted too.
+            let agreement =
+                Agreement::new(pair.model.manifest(), Kernel::chosen().unwrap()).unwrap();
+            let ring = agreement.ring.clone();
+            let (serving, asking) = (Meter::new(&ring), Meter::new(pair.client.ring()));
+            let server = Server::on(&pair.model, agreement, Box::new(Cpu(ring.clone()))).unwrap();
+            let session = server.session(pair.client.evaluation_keys()).unwrap();
+            let mut sizes = Vec::new();
+            converse(&pair.client, &session, &[pair.row], |message| sizes.push(message.len()))
+                .unwrap();
+            (sizes, server.key_bytes(), serving.counts(), asking.counts().transforms)
         });
         assert_eq!(large, small);
+        assert!(large.2.transforms > 0 && large.2.products > 0 && large.3 > 0);
         assert_eq!(large.0.len(), if comparison == Comparison::Blind { 6 } else { 4 });
     }
 }
@@ -437,10 +442,10 @@ fn work_on_announced_masks_changes_no_residue_and_leaves_no_transform() {
         let (_, _, query) = pair.after(0, 1);
         // Only the first of the two follows the query that announced it.
         let [(early, left), (late, all)] = [(); 2].map(|()| {
-            let (upload, before) =
-                (session.receive(Kind::Query, 1, &query).unwrap(), ring.counts());
+            let (upload, meter) =
+                (session.receive(Kind::Query, 1, &query).unwrap(), Meter::new(ring));
             let outputs = session.circuit().select(upload, &session.0.keys).unwrap();
-            let transforms = ring.counts().transforms - before.transforms;
+            let transforms = meter.counts().transforms;
             (outputs.iter().map(|output| ring.export(output)).collect::<Vec<_>>(), transforms)
         });
         assert!(early == late && left == 0 && all > 0, "{comparison:?}");

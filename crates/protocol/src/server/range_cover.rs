@@ -1,11 +1,10 @@
 //! The comparison of the SilentWood paper, section 3.1, which needs no help from the client.
 
 use rayon::prelude::*;
-use silentwood_core::linear::{Rotation, reduce};
+use silentwood_bfv::linear::{Rotation, reduce};
+use silentwood_bfv::{Ciphertext, Error, EvaluationKeys};
 
 use super::circuit::{Circuit, Upload};
-use crate::Error;
-use crate::bfv::{Ciphertext, EvaluationKeys};
 
 impl Circuit {
     /// Leaves `weight!` at every level of a place whose threshold the key passes, and 0 otherwise.

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
+use silentwood_bfv::Ciphertext;
 use silentwood_core::plan::LeafOrder;
 use silentwood_core::round::label::{LabelLayout, Veil};
 
 use super::Session;
 use super::circuit::PathBlinding;
 use crate::Error;
-use crate::bfv::Ciphertext;
 use crate::wire::Kind;
 
 /// A query that waits for the client's next message.
@@ -88,13 +88,13 @@ impl ServerQuery {
                 return Ok((scores, Kind::Scores, bits));
             }
             Awaiting::Bits(label, veils) => {
-                let map = |number| label.duel_map(&veils, number, &mut rand::rng());
+                let map = |number| label.duel_map(&veils, number, &mut silentwood_bfv::rng());
                 let duels = circuit.blind_each(upload.ciphertexts, map, keys)?;
                 let evidence = next(Awaiting::Evidence(label, veils));
                 return Ok((duels, Kind::Duels, evidence.filter(|_| label.has_verdict())));
             }
             Awaiting::Evidence(label, veils) => {
-                let map = |number| label.verdict_map(&veils, number, &mut rand::rng());
+                let map = |number| label.verdict_map(&veils, number, &mut silentwood_bfv::rng());
                 return Ok((
                     circuit.blind_each(upload.ciphertexts, map, keys)?,
                     Kind::Verdicts,

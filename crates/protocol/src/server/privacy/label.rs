@@ -33,7 +33,7 @@ pub fn classifier(margins: usize, comparison: Comparison) -> Pair {
     let model = Model::from_forest(forest, &options).unwrap();
     let client = Client::new(model.manifest()).unwrap();
     let session = Server::new(&model).unwrap().session(client.evaluation_keys()).unwrap();
-    Pair { client, session, row: vec![0.0; margins] }
+    Pair { model, client, session, row: vec![0.0; margins] }
 }
 
 /// All that a client decrypts of one row.

@@ -1,0 +1,135 @@
+//! Ciphertexts, their seeded wire form, and their linear operations.
+
+use crate::bits;
+use crate::error::Error;
+use crate::poly::Poly;
+use crate::ring::Ring;
+use crate::sample::{self, Seed};
+use crate::tally::Work;
+
+/// A body and a mask, as evaluations: `body + mask * secret` is the scaled plaintext plus noise.
+#[derive(Clone)]
+pub struct Ciphertext(pub(crate) [Poly; 2]);
+
+impl Ciphertext {
+    /// The primes of its modulus.
+    pub fn primes(&self) -> usize {
+        self.0[0].primes()
+    }
+
+    /// The half that depends on the plaintext.
+    pub fn body(&self) -> &Poly {
+        &self.0[0]
+    }
+}
+
+impl Ring {
+    /// The size of a client's ciphertext modulo `primes` primes.
+    pub fn seeded_len(&self, primes: usize) -> usize {
+        size_of::<Seed>() + bits::packed_len(primes * self.degree, self.prime_bits())
+    }
+
+    /// Reads a client's ciphertext.
+    pub fn read(&self, bytes: &[u8], primes: usize) -> Result<Ciphertext, Error> {
+        self.read_seeded(bytes, &self.primes[..primes]).map(Ciphertext)
+    }
+
+    /// The ciphertext with this seed's mask and a body of zero.
+    pub fn mask_alone(&self, seed: &Seed) -> Ciphertext {
+        let primes = self.data_primes();
+        let mut body = Poly::scratch(self.degree, primes);
+        body.fill(0);
+        Ciphertext([body, sample::uniform(seed, self.degree, &self.primes[..primes])])
+    }
+
+    /// The wire form: the seed of the mask, then the body's residues.
+    pub(crate) fn write_seeded(&self, seed: &Seed, body: &[u64]) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.seeded_len(body.len() / self.degree) + 8);
+        bytes.extend(seed);
+        bits::pack(body, self.prime_bits(), &mut bytes);
+        bytes
+    }
+
+    pub(crate) fn read_seeded(&self, bytes: &[u8], primes: &[u64]) -> Result<[Poly; 2], Error> {
+        let whole =
+            bytes.split_first_chunk().filter(|_| bytes.len() == self.seeded_len(primes.len()));
+        let (seed, packed) =
+            whole.ok_or(Error::Malformed { fault: "a ciphertext has the wrong size" })?;
+        Ok([self.read_poly(packed, primes)?, sample::uniform(seed, self.degree, primes)])
+    }
+
+    pub(crate) fn read_poly(&self, packed: &[u8], primes: &[u64]) -> Result<Poly, Error> {
+        let mut poly = Poly::scratch(self.degree, primes.len());
+        bits::unpack(packed, self.prime_bits(), &mut poly);
+        if poly.limbs_mut().zip(primes).any(|(limb, q)| limb.iter().any(|residue| residue >= q)) {
+            return Err(Error::Malformed { fault: "a residue is not below its prime" });
+        }
+        Ok(poly)
+    }
+
+    /// The sum of no ciphertexts, which hides nothing.
+    pub fn empty_sum(&self, primes: usize) -> Ciphertext {
+        let mut polys = [(); 2].map(|()| Poly::scratch(self.degree, primes));
+        polys.iter_mut().for_each(|poly| poly.fill(0));
+        Ciphertext(polys)
+    }
+
+    /// Adds another ciphertext.
+    pub fn add_to(&self, sum: &mut Ciphertext, other: &Ciphertext) {
+        self.tally.add(Work::Addition, 1);
+        sum.0.iter_mut().zip(&other.0).for_each(|(sum, other)| self.add(sum, other));
+    }
+
+    /// Adds a ciphertext whose mask is zero.
+    pub fn add_body(&self, sum: &mut Ciphertext, body: &Poly) {
+        self.add(&mut sum.0[0], body);
+    }
+
+    /// Adds a plaintext, given by its coefficients modulo the slot modulus.
+    pub fn add_plain(&self, sum: &mut Ciphertext, coefficients: &[u64]) {
+        self.add_scaled(&mut sum.0[0], coefficients, self.slot_modulus());
+    }
+
+    /// Adds the same value to every slot.
+    pub fn add_constant(&self, sum: &mut Ciphertext, value: u32) {
+        let mut coefficients = vec![0; self.degree];
+        coefficients[0] = value.into();
+        self.add_plain(sum, &coefficients);
+    }
+
+    /// The sum of lifted plaintexts times ciphertexts, with one reduction for many products.
+    pub fn multiply_accumulate(&self, terms: &[(&Poly, &Ciphertext)]) -> Ciphertext {
+        self.tally.add(Work::Product, terms.len());
+        self.tally.add(Work::Addition, terms.len() - 1);
+        Ciphertext(self.sum_of_products(terms, |ciphertext| ciphertext.0.each_ref()))
+    }
+
+    /// The same for ciphertexts whose masks are zero.
+    pub fn multiply_accumulate_bodies(&self, terms: &[(&Poly, &Poly)]) -> Poly {
+        let [body] = self.sum_of_products(terms, |body| [body]);
+        body
+    }
+
+    fn sum_of_products<T, const W: usize>(
+        &self,
+        terms: &[(&Poly, &T)],
+        polys: fn(&T) -> [&Poly; W],
+    ) -> [Poly; W] {
+        let primes = terms[0].0.primes();
+        let mut sums = [(); W].map(|()| Poly::scratch(self.degree, primes));
+        for prime in 0..primes {
+            let limbs = terms.iter().map(|(plain, factor)| {
+                (plain.limb(prime), polys(factor).map(|poly| poly.limb(prime)))
+            });
+            let outs = sums.each_mut().map(|sum| &mut sum[prime * self.degree..][..self.degree]);
+            self.dot(prime, outs, &limbs.collect::<Vec<_>>());
+        }
+        sums
+    }
+
+    /// A ciphertext in SEAL's form.
+    pub fn export(&self, ciphertext: &Ciphertext) -> Vec<u64> {
+        let [body, mask] = ciphertext.0.clone().map(|poly| self.to_coefficients(poly));
+        [&body[..], &mask[..]].concat()
+    }
+}

@@ -1,0 +1,112 @@
+//! The only way from a computed ciphertext to the wire.
+//!
+//! A ciphertext's mask and noise are functions of the circuit, and the client knows the inputs. So
+//! a reply is first [`Hidden`]: a fresh public-key encryption of zero replaces its mask, and a flood
+//! of uniform noise drowns what the circuit left. Only then is it rounded to a few bits.
+
+use rand::CryptoRng;
+
+use crate::bits;
+use crate::ciphertext::Ciphertext;
+use crate::format::ReplyFormat;
+use crate::keys::EvaluationKeys;
+use crate::modular::fractions;
+use crate::poly::Poly;
+use crate::ring::Ring;
+use crate::sample::{self, ERROR_MODULUS};
+
+/// The widest number that the kernels take.
+const PIECE_BITS: u32 = 48;
+
+/// A public-key encryption of zero with a flood for its error. It hides one reply.
+pub struct Flood {
+    /// The public key times a ternary polynomial.
+    zero: Ciphertext,
+    /// Errors for the body and the mask, as coefficients.
+    errors: [Poly; 2],
+    format: ReplyFormat,
+}
+
+/// A ciphertext that shows its key's holder the plaintext and nothing else. As coefficients.
+pub struct Hidden {
+    pub(crate) polys: [Poly; 2],
+    format: ReplyFormat,
+}
+
+impl Flood {
+    /// Draws a flood for the holder of these keys.
+    pub fn new(
+        ring: &Ring,
+        keys: &EvaluationKeys,
+        format: ReplyFormat,
+        rng: &mut impl CryptoRng,
+    ) -> Self {
+        let ternary = ring.lift(&sample::ternary(ring.degree, rng), 3, format.primes);
+        let zero = ring.multiply_accumulate(&[(&ternary, &keys.public)]);
+        Self {
+            zero,
+            errors: [flood(ring, format, rng), small_error(ring, format.primes, rng)],
+            format,
+        }
+    }
+
+    /// The memory that a flood takes.
+    pub fn memory_bytes(ring: &Ring, format: ReplyFormat) -> usize {
+        4 * format.primes * ring.degree * size_of::<u64>()
+    }
+
+    /// Re-randomises and floods a ciphertext.
+    pub fn hide(self, ring: &Ring, mut ciphertext: Ciphertext) -> Hidden {
+        ring.add_to(&mut ciphertext, &self.zero);
+        let mut polys = ciphertext.0.map(|poly| ring.to_coefficients(poly));
+        polys.iter_mut().zip(&self.errors).for_each(|(poly, error)| ring.add(poly, error));
+        Hidden { polys, format: self.format }
+    }
+}
+
+impl Hidden {
+    /// Switches the modulus down to powers of two, and packs what the client may decrypt.
+    pub fn to_bytes(&self, ring: &Ring) -> Vec<u8> {
+        let fractions = fractions(&ring.primes[..self.format.primes]);
+        let mut bytes = Vec::with_capacity(self.format.len(ring.degree) + 8);
+        let counts = [self.format.coefficients, ring.degree];
+        for ((poly, width), count) in self.polys.iter().zip(self.format.bits).zip(counts) {
+            let mut sums = vec![1u64 << (63 - width); count];
+            for (prime, fraction) in fractions.iter().enumerate() {
+                for (sum, &residue) in sums.iter_mut().zip(poly.limb(prime)) {
+                    *sum = sum.wrapping_add((fraction.wrapping_mul(residue.into()) >> 64) as u64);
+                }
+            }
+            sums.iter_mut().for_each(|sum| *sum >>= 64 - width);
+            bits::pack(&sums, width, &mut bytes);
+        }
+        bytes
+    }
+}
+
+/// Coefficients that are uniform in `-2^flood_bits..2^flood_bits`, drawn in pieces.
+fn flood(ring: &Ring, format: ReplyFormat, rng: &mut impl CryptoRng) -> Poly {
+    let width = format.flood_bits + 1;
+    let shifts = (0..width).step_by(PIECE_BITS as usize);
+    let pieces: Vec<_> = shifts
+        .map(|shift| (sample::bits(ring.degree, PIECE_BITS.min(width - shift), rng), shift))
+        .collect();
+    let mut flood = Poly::scratch(ring.degree, format.primes);
+    for (limb, &q) in flood.limbs_mut().zip(&ring.primes) {
+        let power = |exponent| (0..exponent).fold(1, |power, _| 2 * power % q);
+        let terms: Vec<_> =
+            pieces.iter().map(|(piece, shift)| (&piece[..], power(*shift))).collect();
+        limb.fill(q - power(format.flood_bits));
+        ring.kernel.combine(q, limb, 1, &terms);
+    }
+    flood
+}
+
+fn small_error(ring: &Ring, primes: usize, rng: &mut impl CryptoRng) -> Poly {
+    let error = sample::error(ring.degree, rng);
+    let mut lifted = Poly::scratch(ring.degree, primes);
+    for (limb, &q) in lifted.limbs_mut().zip(&ring.primes) {
+        ring.kernel.lift(q, &error, ERROR_MODULUS, limb);
+    }
+    lifted
+}

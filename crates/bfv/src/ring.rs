@@ -1,0 +1,212 @@
+//! The ring, and the ways into and out of it.
+
+use crate::error::Error;
+use crate::kernel::{Kernel, Term, Transform};
+use crate::linear::{MODULUS, Rotation};
+use crate::modular::{inverse, multiply};
+use crate::parameters::Parameters;
+use crate::poly::Poly;
+use crate::tally::{Tally, Work};
+
+/// Polynomials modulo `X^degree + 1` and some primes, of which the last is for keys only.
+pub struct Ring {
+    pub(crate) degree: usize,
+    pub(crate) primes: Vec<u64>,
+    pub(crate) kernel: Kernel,
+    pub(crate) seal: seal_sys::Context,
+    transforms: Vec<Transform>,
+    slot_transform: Transform,
+    /// The evaluation that holds each slot.
+    pub(crate) slot_order: Vec<u32>,
+    pub(crate) tally: Tally,
+}
+
+impl Ring {
+    /// A ring whose slots are modulo [`MODULUS`]. Below 128-bit security it is refused.
+    pub fn new(kernel: Kernel, parameters: Parameters) -> Result<Self, Error> {
+        Self::with_slot_modulus(kernel, parameters, MODULUS.into())
+    }
+
+    /// The same with slots modulo another prime, below 2^48 and 1 modulo `2 * degree`.
+    pub fn with_slot_modulus(
+        kernel: Kernel,
+        Parameters { degree, primes, prime_bits }: Parameters,
+        slot_modulus: u64,
+    ) -> Result<Self, Error> {
+        let mut primes = seal_sys::primes(degree, &vec![prime_bits; primes + 1])?;
+        // Switching keys adds the least noise if their prime is the largest.
+        primes.sort_unstable();
+        let generated = std::iter::successors(Some(1), |&power| Some(power * 3 % (2 * degree)))
+            .take(degree / 2);
+        let exponents = generated.clone().chain(generated.map(|power| 2 * degree - power));
+        Ok(Self {
+            degree,
+            kernel,
+            seal: seal_sys::Context::new(degree, &primes, slot_modulus)?,
+            transforms: primes
+                .iter()
+                .map(|&q| Transform::new(kernel, degree, q))
+                .collect::<Result<_, _>>()?,
+            slot_transform: Transform::new(kernel, degree, slot_modulus)?,
+            slot_order: exponents.map(|exponent| reverse(exponent / 2, degree) as u32).collect(),
+            primes,
+            tally: Tally::default(),
+        })
+    }
+
+    /// The coefficients in a polynomial, and the slots.
+    pub fn degree(&self) -> usize {
+        self.degree
+    }
+
+    /// The primes of a fresh ciphertext.
+    pub fn data_primes(&self) -> usize {
+        self.primes.len() - 1
+    }
+
+    /// The prime that slots are reduced by.
+    pub fn slot_modulus(&self) -> u64 {
+        self.slot_transform.q
+    }
+
+    /// The coefficients of the plaintext with these slots, and zero in the others.
+    pub fn encode_sparse(&self, slots: impl Iterator<Item = (usize, impl Into<u64>)>) -> Poly {
+        let mut values = Poly::scratch(self.degree, 1);
+        let evaluations = &mut values[..];
+        evaluations.fill(0);
+        slots.for_each(|(slot, value)| evaluations[self.slot_order[slot] as usize] = value.into());
+        self.tally.add(Work::Transform, 1);
+        self.slot_transform.inverse(evaluations);
+        values
+    }
+
+    /// The coefficients of the plaintext with these slots.
+    pub fn encode(&self, slots: &[u32]) -> Poly {
+        self.encode_sparse(slots.iter().copied().enumerate())
+    }
+
+    /// The same for a slot modulus of any width.
+    #[cfg(feature = "wide")]
+    pub fn encode_wide(&self, slots: &[u64]) -> Poly {
+        self.encode_sparse(slots.iter().copied().enumerate())
+    }
+
+    /// The slots of a plaintext.
+    pub fn decode(&self, coefficients: &[u64]) -> Vec<u32> {
+        self.decode_as(coefficients, |value| value as u32)
+    }
+
+    /// The same for a slot modulus of any width.
+    #[cfg(feature = "wide")]
+    pub fn decode_wide(&self, coefficients: &[u64]) -> Vec<u64> {
+        self.decode_as(coefficients, |value| value)
+    }
+
+    fn decode_as<T>(&self, coefficients: &[u64], convert: impl Fn(u64) -> T) -> Vec<T> {
+        let mut values = Poly::scratch(self.degree, 1);
+        let evaluations = &mut values[..];
+        self.tally.add(Work::Transform, 1);
+        self.slot_transform.forward(coefficients, self.slot_modulus(), evaluations);
+        self.slot_order.iter().map(|&index| convert(evaluations[index as usize])).collect()
+    }
+
+    /// A polynomial with small coefficients, given modulo `modulus`, as evaluations modulo the first
+    /// `primes` primes: the form in which a plaintext multiplies.
+    pub fn lift(&self, coefficients: &[u64], modulus: u64, primes: usize) -> Poly {
+        let mut poly = Poly::scratch(self.degree, primes);
+        for (prime, limb) in poly.limbs_mut().enumerate() {
+            self.forward(prime, coefficients, modulus, limb);
+        }
+        poly
+    }
+
+    /// Adds a plaintext modulo `t` to the first polynomial of a ciphertext.
+    ///
+    /// It is scaled to `round(Q m / t)`, which is `(Q m - [Q m]_t) / t` and so `-[Q m]_t / t` modulo
+    /// each prime of `Q`.
+    pub fn add_scaled(&self, body: &mut Poly, coefficients: &[u64], t: u64) {
+        let primes = &self.primes[..body.primes()];
+        let (mut remainder, mut lifted) =
+            (Poly::scratch(self.degree, 1), Poly::scratch(self.degree, 1));
+        let q_mod_t = primes.iter().fold(1, |product, &q| multiply(product, q, t));
+        self.kernel.combine(t, &mut remainder, 0, &[(coefficients, q_mod_t)]);
+        for (prime, (limb, &q)) in body.limbs_mut().zip(primes).enumerate() {
+            self.forward(prime, &remainder, t, &mut lifted);
+            self.kernel.combine(q, limb, 1, &[(&lifted, q - inverse(t, q))]);
+        }
+    }
+
+    /// Adds `other`, or its first limbs.
+    pub fn add(&self, sum: &mut Poly, other: &Poly) {
+        for (prime, limb) in sum.limbs_mut().enumerate() {
+            self.kernel.combine(self.primes[prime], limb, 1, &[(other.limb(prime), 1)]);
+        }
+    }
+
+    pub(crate) fn forward(
+        &self,
+        prime: usize,
+        coefficients: &[u64],
+        modulus: u64,
+        out: &mut [u64],
+    ) {
+        self.tally.add(Work::Transform, 1);
+        self.transforms[prime].forward(coefficients, modulus, out);
+    }
+
+    pub(crate) fn inverse(&self, prime: usize, limb: &mut [u64]) {
+        self.tally.add(Work::Transform, 1);
+        self.transforms[prime].inverse(limb);
+    }
+
+    pub(crate) fn dot<const W: usize>(
+        &self,
+        prime: usize,
+        outs: [&mut [u64]; W],
+        terms: &[Term<W>],
+    ) {
+        self.tally.add(Work::LimbProduct, W * terms.len());
+        self.kernel.dot(self.primes[prime], outs, terms);
+    }
+
+    /// Turns evaluations into coefficients.
+    pub(crate) fn to_coefficients(&self, mut poly: Poly) -> Poly {
+        poly.limbs_mut().enumerate().for_each(|(prime, limb)| self.inverse(prime, limb));
+        poly
+    }
+
+    /// Turns coefficients into evaluations.
+    pub(crate) fn to_evaluations(&self, coefficients: &[u64]) -> Poly {
+        let mut poly = Poly::scratch(self.degree, coefficients.len() / self.degree);
+        for (prime, (out, limb)) in
+            poly.limbs_mut().zip(coefficients.chunks(self.degree)).enumerate()
+        {
+            self.forward(prime, limb, self.primes[prime], out);
+        }
+        poly
+    }
+
+    pub(crate) fn prime_bits(&self) -> u32 {
+        self.primes[0].ilog2() + 1
+    }
+
+    /// The `g` for which `X -> X^g` moves the slots this way.
+    pub fn galois_element(&self, rotation: Rotation) -> usize {
+        match rotation {
+            Rotation::Left(slots) => (0..slots).fold(1, |power, _| power * 3 % (2 * self.degree)),
+            Rotation::Swap => 2 * self.degree - 1,
+        }
+    }
+
+    /// For each evaluation after a rotation, the one that it was before.
+    pub(crate) fn permutation(&self, rotation: Rotation) -> Vec<u16> {
+        let (element, degree) = (self.galois_element(rotation), self.degree);
+        let origin =
+            |index| reverse((2 * reverse(index, degree) + 1) * element % (2 * degree) / 2, degree);
+        (0..degree).map(|index| origin(index) as u16).collect()
+    }
+}
+
+fn reverse(index: usize, degree: usize) -> usize {
+    index.reverse_bits() >> (usize::BITS - degree.ilog2())
+}
