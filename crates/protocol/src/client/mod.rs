@@ -6,11 +6,11 @@
 mod states;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use silentwood_bfv::linear::MODULUS;
-use silentwood_bfv::{Decryptor, FreshZero, Kernel, Pool, SecretKey};
+use silentwood_bfv::{Decryptor, FreshZero, Kernel, PerProcess, Pool, SecretKey};
 use silentwood_core::plan::Manifest;
 use silentwood_core::round::Slots;
 use zeroize::Zeroizing;
@@ -26,7 +26,8 @@ const MOST_ZEROS: usize = 64;
 
 /// The holder of the rows and of the secret key. Clones share their keys.
 ///
-/// It holds single-use randomness, so never use one in two processes after a fork or a snapshot.
+/// A forked process may go on using it, in a rayon pool made after the fork: it draws its own
+/// single-use randomness. A snapshot of a machine copies that randomness, so never resume one twice.
 ///
 /// The [crate's documentation](crate) has a whole query.
 #[derive(Clone)]
@@ -42,7 +43,7 @@ struct Keyed {
     bit_layout: Vec<Option<u32>>,
     zeros: Pool<FreshZero>,
     /// The zeros that the next query will start with.
-    announced: Mutex<Vec<FreshZero>>,
+    announced: PerProcess<Vec<FreshZero>>,
 }
 
 impl Client {
@@ -165,7 +166,12 @@ impl Client {
     /// Only a row may go under a mask that the server knows. Later messages depend on the key and
     /// on a reply, which a cheating server could make of that very mask.
     fn announce(&self, zeros: &mut [FreshZero]) -> Vec<u8> {
-        let mut announced = self.0.announced.lock().unwrap_or_else(PoisonError::into_inner);
+        let Keyed { agreement, secret, announced, .. } = &*self.0;
+        let mut announced = announced.lock();
+        // A forked process finds none.
+        announced.resize_with(agreement.count(Kind::Query, 1), || {
+            new_zero(agreement, secret, agreement.parameters().primes)
+        });
         announced.iter_mut().zip(zeros).for_each(|(old, new)| std::mem::swap(old, new));
         announced.iter().flat_map(FreshZero::seed).collect()
     }
@@ -210,6 +216,8 @@ impl Client {
     ) -> Result<Self, Error> {
         let decryptor = |format| secret.decryptor(&agreement.ring, format);
         let first_zero = |_| new_zero(&agreement, &secret, agreement.parameters().primes);
+        let announced: PerProcess<Vec<_>> = PerProcess::new();
+        announced.lock().extend((0..agreement.count(Kind::Query, 1)).map(first_zero));
         Ok(Self(Arc::new(Keyed {
             slots: decryptor(agreement.slot_format())?,
             scores: agreement
@@ -223,7 +231,7 @@ impl Client {
                 Vec::new()
             },
             zeros: Pool::new(MOST_ZEROS.min(2 * agreement.total(&Kind::UPLOADS))),
-            announced: Mutex::new((0..agreement.count(Kind::Query, 1)).map(first_zero).collect()),
+            announced,
             agreement,
             secret,
             evaluation_keys,

@@ -4,41 +4,35 @@
 //! on the row, so each query announces the seeds of the next one's. An idle server applies `select`
 //! to those masks, and later only has to add the share of the bodies.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use silentwood_bfv::Ciphertext;
+use silentwood_bfv::{Ciphertext, PerProcess};
 
 /// What `select` gives for a query's masks alone, for the first shards.
 pub type OfMasks = Vec<Vec<Ciphertext>>;
 
 /// A session's last announcement, and the work that has been done on it.
 #[derive(Default)]
-pub struct Ahead(Mutex<(Vec<u8>, OfMasks)>);
+pub struct Ahead(PerProcess<(Vec<u8>, OfMasks)>);
 
 impl Ahead {
     /// Notes a query's announcement, and returns the work that has been done on its own `seeds`.
     pub fn advance(&self, seeds: &[u8], announcement: &[u8]) -> OfMasks {
         // A query that is longer than one row's never matches, and more of its kind tend to follow.
         let next = if announcement.len() == seeds.len() { announcement } else { &[] };
-        let (expected, done) = std::mem::replace(&mut *self.state(), (next.into(), Vec::new()));
+        let (expected, done) = std::mem::replace(&mut *self.0.lock(), (next.into(), Vec::new()));
         if expected == seeds { done } else { Vec::new() }
     }
 
     /// Adds the next shard's outputs if `select` gives any, and returns whether it did.
     pub fn prepare(&self, select: impl FnOnce(&[u8], usize) -> Option<Vec<Ciphertext>>) -> bool {
-        let (seeds, shard) = match &*self.state() {
+        let (seeds, shard) = match &*self.0.lock() {
             (seeds, done) if !seeds.is_empty() => (seeds.clone(), done.len()),
             _ => return false,
         };
         // The lock is not held meanwhile, so another query or another thread may get there first.
         let outputs = select(&seeds, shard);
-        let (expected, done) = &mut *self.state();
+        let (expected, done) = &mut *self.0.lock();
         let is_next = *expected == seeds && done.len() == shard;
         outputs.filter(|_| is_next).map(|outputs| done.push(outputs)).is_some()
-    }
-
-    fn state(&self) -> MutexGuard<'_, (Vec<u8>, OfMasks)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
