@@ -5,6 +5,8 @@
 
 mod builder;
 mod catboost;
+mod choices;
+mod error;
 mod json;
 mod lightgbm;
 mod onnx;
@@ -13,79 +15,22 @@ mod ubjson;
 mod values;
 mod xgboost;
 
-use std::collections::BTreeSet;
-
+pub use self::choices::ImportOptions;
+pub(crate) use self::choices::Imported;
+pub use self::error::ImportError;
+use self::error::Result;
 use self::json::Document;
 use crate::forest::Forest;
-use crate::limits::{self, Invalid, at_most};
-use crate::warning::Warning;
-
-/// Choices that a model file leaves open.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ImportOptions {
-    /// Use every tree, even where early stopping recorded a best iteration.
-    pub all_trees: bool,
-    /// Categorical cells hold codes, even where the file has the categories' names.
-    pub category_codes: bool,
-}
-
-/// Why a file gives no forest.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ImportError {
-    /// The file is in no known format.
-    #[error(
-        "this is not a model in a known format; save it as XGBoost JSON or UBJSON, \
-         LightGBM text, CatBoost JSON or ONNX"
-    )]
-    Unrecognised,
-    /// The file is known, but cannot be served as it is.
-    #[error("{what}; {remedy}")]
-    Unsupported {
-        /// What the file is or holds.
-        what: String,
-        /// How to get a usable one.
-        remedy: &'static str,
-    },
-    /// The file is damaged or passes a limit.
-    #[error(transparent)]
-    Invalid(#[from] Invalid),
-}
-
-type Result<T, E = ImportError> = std::result::Result<T, E>;
-
-/// A forest, and what its file leaves in doubt.
-pub(crate) struct Imported {
-    pub forest: Forest,
-    pub warnings: Vec<Warning>,
-}
-
-impl From<Forest> for Imported {
-    fn from(forest: Forest) -> Self {
-        Self { forest, warnings: Vec::new() }
-    }
-}
-
-impl Imported {
-    /// A forest whose splits test the category codes of the features in `coded`.
-    fn with_codes(forest: Forest, coded: BTreeSet<usize>, options: &ImportOptions) -> Self {
-        let features = coded.into_iter().map(|feature| &forest.schema.features[feature]);
-        let unnamed = features.filter(|f| f.categories.as_ref().is_none_or(|c| c.names.is_empty()));
-        let columns: Vec<_> = unnamed.map(|feature| feature.name.clone()).collect();
-        let in_doubt = !columns.is_empty() && !options.category_codes;
-        let warning = in_doubt.then_some(Warning::UnnamedCategories { columns });
-        Self { forest, warnings: Vec::from_iter(warning) }
-    }
-}
+use crate::limits::{self, counted};
 
 /// Reads a model file, whose format is recognised by its content.
 pub fn import(bytes: &[u8], options: &ImportOptions) -> Result<Forest> {
-    Ok(read(bytes, options)?.forest)
+    Ok(read(bytes, options).map_err(ImportError::without_count)?.forest)
 }
 
-/// Like [`import`], with the warnings.
+/// Like [`import`], with the warnings, and with the count that passed a limit.
 pub(crate) fn read(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
-    at_most(bytes.len(), limits::FILE_BYTES, "bytes")?;
+    counted(bytes.len(), limits::FILE_BYTES, "bytes")?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
     match text {
         [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => {
@@ -112,32 +57,4 @@ fn import_json(document: Document, options: &ImportOptions) -> Result<Imported> 
         document.parse::<serde::de::IgnoredAny>()?;
         Err(ImportError::Unrecognised)
     }
-}
-
-fn unsupported(what: impl Into<String>, remedy: &'static str) -> ImportError {
-    ImportError::Unsupported { what: what.into(), remedy }
-}
-
-fn damaged(cause: impl Into<String>) -> ImportError {
-    Invalid::Damaged(cause.into()).into()
-}
-
-/// A name from the file, made short and safe to print.
-fn quoted(name: &str) -> String {
-    format!("{:?}", name.chars().take(60).collect::<String>())
-}
-
-/// The entry of one of the file's lists.
-fn entry<T: Copy>(list: &[T], index: usize, name: &str) -> Result<T> {
-    list.get(index).copied().ok_or_else(|| damaged(format!("{name} is too short")))
-}
-
-/// A number from the file as an index or a count.
-fn index(number: impl TryInto<usize>) -> Result<usize> {
-    number.try_into().map_err(|_| damaged("an index is negative"))
-}
-
-/// A number that the file holds as text.
-fn number<T: std::str::FromStr>(text: &str, name: &str) -> Result<T> {
-    text.trim().parse().map_err(|_| damaged(format!("{name} is not a valid number")))
 }

@@ -8,7 +8,7 @@ use crate::forest::Forest;
 use crate::import::{self, ImportError, ImportOptions, Imported};
 use crate::options::{Options, OptionsError};
 use crate::output::{Prediction, Reveal};
-use crate::plan::{Manifest, MinimumCaps, Plan, PlanError};
+use crate::plan::{Caps, Manifest, MinimumCaps, Plan, PlanError};
 use crate::report::{Report, Size};
 use crate::schema::Schema;
 use crate::warning::Warning;
@@ -47,6 +47,51 @@ pub enum ModelError {
     /// No plan fits the forest and the caps.
     #[error(transparent)]
     Plan(#[from] PlanError),
+    /// [`PlanError::CapTooLow`], as [`Model::load_or_explain`] gives it.
+    #[error(
+        "the model does not fit the given caps: its {cap} would have to be higher; {}",
+        shortfall(given, needed)
+    )]
+    #[non_exhaustive]
+    NeedsCaps {
+        /// The cap that stopped it.
+        cap: &'static str,
+        /// The caps that it was asked to keep.
+        given: Box<Caps>,
+        /// The caps that it gets when none are given.
+        needed: Box<Caps>,
+    },
+}
+
+impl ModelError {
+    fn without_count(self) -> Self {
+        match self {
+            Self::Import(error) => error.without_count().into(),
+            other => other,
+        }
+    }
+}
+
+/// The caps that are higher in `needed`, as the flags that raise them.
+fn shortfall(given: &Caps, needed: &Caps) -> String {
+    let flags = |caps: &Caps| {
+        [
+            ("thresholds", caps.thresholds() as f64),
+            ("trees", caps.trees() as f64),
+            ("leaves", caps.leaves() as f64),
+            ("block-size", caps.block_size() as f64),
+            ("width", caps.width() as f64),
+            ("score-range", caps.score_range()),
+        ]
+    };
+    let higher: Vec<_> = std::iter::zip(flags(given), flags(needed))
+        .filter(|((_, given), (_, needed))| needed > given)
+        .map(|((cap, given), (_, needed))| format!("--min-{cap} {needed} (now {given})"))
+        .collect();
+    match higher.is_empty() {
+        true => "caps as high hold it in another layout, so compile it with caps of its own".into(),
+        false => format!("compile it with caps of its own, which are {}", higher.join(", ")),
+    }
 }
 
 impl Model {
@@ -54,6 +99,30 @@ impl Model {
     ///
     /// The format is recognised by content. A compiled model takes only the default options.
     pub fn load(bytes: &[u8], options: &Options) -> Result<Self, ModelError> {
+        Self::read(bytes, options).map_err(ModelError::without_count)
+    }
+
+    /// Like [`Model::load`], but a refusal has the figures that a person needs to mend it.
+    ///
+    /// A limit that is passed may give [`Invalid::TooMany`](crate::limits::Invalid::TooMany), with
+    /// the model's count. Caps that are too low give [`ModelError::NeedsCaps`], which takes a
+    /// second plan to find.
+    pub fn load_or_explain(bytes: &[u8], options: &Options) -> Result<Self, ModelError> {
+        match (Self::read(bytes, options), &options.minimum_caps.exactly) {
+            (Err(ModelError::Plan(PlanError::CapTooLow { cap })), Some(given)) => {
+                let uncapped = Options { minimum_caps: MinimumCaps::default(), ..options.clone() };
+                let needed = Self::read(bytes, &uncapped)?.manifest().caps().clone();
+                Err(ModelError::NeedsCaps {
+                    cap,
+                    given: given.clone().into(),
+                    needed: needed.into(),
+                })
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    fn read(bytes: &[u8], options: &Options) -> Result<Self, ModelError> {
         if !compiled::is_compiled(bytes) {
             let Imported { forest, warnings } = import_forest(bytes, options)?;
             return Ok(Self { warnings, ..Self::from_forest(forest, options)? });
@@ -74,7 +143,9 @@ impl Model {
     pub fn read_schema(bytes: &[u8], options: &Options) -> Result<Schema, ModelError> {
         Ok(match compiled::is_compiled(bytes) {
             true => read_compiled(bytes, options)?.forest.into_owned().schema,
-            false => import_forest(bytes, options)?.forest.schema,
+            false => {
+                import_forest(bytes, options).map_err(ModelError::without_count)?.forest.schema
+            }
         })
     }
 

@@ -1,9 +1,9 @@
 //! Assembles a forest from nodes as a file numbers them, within the limits.
 
-use super::Result;
+use super::error::{ImportError, Result, damaged, unsupported};
 use crate::forest::{Forest, Node, Tally, Tree};
 use crate::key::{self, Key, KeySet};
-use crate::limits::{self, at_most, require};
+use crate::limits::{self, at_most, counted, require};
 use crate::output::Output;
 use crate::schema::Schema;
 
@@ -14,8 +14,17 @@ pub(super) struct Builder {
     used_by: Vec<u32>,
 }
 
+/// A node on its way from the file into a tree.
+struct Queued {
+    number: usize,
+    depth: usize,
+    /// The position in the queue of the split above.
+    parent: Option<usize>,
+}
+
 impl Builder {
     pub(super) fn new(schema: Schema, base: Vec<f64>) -> Result<Self> {
+        require_finite(base.iter().copied(), "a base score")?;
         let forest = Forest { schema, base, trees: Vec::new() };
         forest.validate()?;
         Ok(Self { forest, tally: Tally::default(), used_by: Vec::new() })
@@ -32,17 +41,21 @@ impl Builder {
         let tree = self.forest.trees.len() + 1;
         at_most(tree, limits::TREES, "trees")?;
         self.used_by.resize(count.max(self.used_by.len()), 0);
-        let mut queue = vec![(root, 0)];
+        let mut queue = vec![Queued { number: root, depth: 0, parent: None }];
         let mut nodes = Vec::new();
-        while let Some(&(number, depth)) = queue.get(nodes.len()) {
+        while let Some(&Queued { number, depth, .. }) = queue.get(nodes.len()) {
             require(number < count, "a node is not in its tree")?;
             let last_user = std::mem::replace(&mut self.used_by[number], tree as u32);
-            require(last_user != tree as u32, "a tree has a cycle or a shared node")?;
+            if last_user == tree as u32 {
+                return Err(reached_twice(&queue, nodes.len()));
+            }
             at_most(depth, limits::DEPTH, "levels in a tree")?;
             let mut node = read(number)?;
+            require_finite(node.amounts().iter().map(|amount| amount.1), "a leaf")?;
             self.tally.add(&node, &self.forest.schema)?;
             if let Node::Split(split) = &mut node {
-                queue.extend([(split.left, depth + 1), (split.right, depth + 1)]);
+                let child = |number| Queued { number, depth: depth + 1, parent: Some(nodes.len()) };
+                queue.extend([split.left, split.right].map(child));
                 (split.left, split.right) = (queue.len() - 2, queue.len() - 1);
                 at_most(queue.len().div_ceil(2), limits::LEAVES, "leaves")?;
             }
@@ -58,15 +71,39 @@ impl Builder {
     }
 }
 
+/// Why the node at `position` was met before. Libraries can walk a shared node, but not a cycle.
+fn reached_twice(queue: &[Queued], position: usize) -> ImportError {
+    let mut above = std::iter::successors(queue[position].parent, |&split| queue[split].parent);
+    match above.any(|split| queue[split].number == queue[position].number) {
+        true => damaged("a tree has a cycle"),
+        false => unsupported(
+            "two branches of a tree lead to a shared node",
+            "use the file that the training library itself saves",
+        ),
+    }
+}
+
+/// Libraries save whatever training gave them.
+pub(super) fn require_finite(mut amounts: impl Iterator<Item = f64>, what: &str) -> Result<()> {
+    if amounts.all(|amount| amount.abs() <= f32::MAX.into()) {
+        return Ok(());
+    }
+    Err(unsupported(
+        format!("{what} of this model is not finite in float32, so training has diverged"),
+        "check the labels, and train again with a lower learning rate or more regularisation",
+    ))
+}
+
 /// Checks a count of margins before anything of that size is made.
 pub(super) fn margins(count: usize) -> Result<usize> {
+    counted(count, limits::CLASSES, "classes or targets")?;
     Output::identity(count).validate()?;
     Ok(count)
 }
 
 /// The schema of `count` numeric features, with `names` unless there are none.
 pub(super) fn schema(count: usize, names: Vec<String>, output: Output) -> Result<Schema> {
-    at_most(count, limits::FEATURES, "features")?;
+    counted(count, limits::FEATURES, "features")?;
     let mut schema = Schema::numeric(count, output);
     schema.named = !names.is_empty();
     require(!schema.named || names.len() == count, "its feature names do not match its features")?;
@@ -115,7 +152,10 @@ impl Width {
     }
 
     fn key(self, threshold: f64) -> Result<Key> {
-        require(!threshold.is_nan(), "a threshold is not a number")?;
+        if threshold.is_nan() {
+            let what = "a threshold of this model is not a number";
+            return Err(unsupported(what, "train it again without infinite cells"));
+        }
         Ok(match self {
             Self::Single => key::from_f32(threshold as f32),
             Self::Double => key::from_f64(threshold),

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::builder::{self, Builder, Width, vector_leaf};
+use super::error::{Result, damaged, number, quoted, unsupported};
 use super::values::{Float, Names, Numbers};
-use super::{Result, damaged, number, quoted, unsupported};
 use crate::forest::{Forest, Node, Split};
 use crate::limits::{self, at_most, require};
 use crate::output::{LabelRule, Link, Output, TIE};

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 
-use super::{ImportError, Result, damaged};
+use super::error::{ImportError, Result, damaged, not_utf8};
 use crate::limits::{self, Invalid, at_most};
 
 /// Bounds the memory that a file takes once parsed, in units of one number.
@@ -41,7 +41,9 @@ impl<'a> Document<'a> {
     /// Checks the limits, and puts quotes around the bare `NaN` and `Infinity` that JSON forbids.
     pub(super) fn scan(text: &'a [u8]) -> Result<Self> {
         const KEYS_KEPT: usize = 1000;
-        const WORDS: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
+        // XGBoost 1.0 spells them as C does.
+        const WORDS: [&[u8]; 7] =
+            [b"NaN", b"Infinity", b"-Infinity", b"nan", b"-nan", b"inf", b"-inf"];
         let mut budget = Budget::default();
         let (mut depth, mut at, mut keys) = (0_usize, 0, Vec::new());
         let (mut rewritten, mut copied) = (Vec::new(), 0);
@@ -69,10 +71,9 @@ impl<'a> Document<'a> {
                         keys.push(&text[start..at]);
                     }
                 }
-                b'N' | b'I' | b'-' => {
+                b'N' | b'I' | b'n' | b'i' | b'-' => {
                     if let Some(word) = WORDS.iter().find(|word| text[at..].starts_with(word)) {
-                        // The first word costs a copy of the file.
-                        budget.spend(if copied == 0 { text.len() / Budget::BYTES } else { 1 })?;
+                        budget.spend(1)?;
                         for piece in [&text[copied..at], b"\"", word, b"\""] {
                             rewritten.extend_from_slice(piece);
                         }
@@ -101,6 +102,7 @@ impl<'a> Document<'a> {
             match error.classify() {
                 Category::Eof => cut_short(),
                 Category::Data => mismatch(&error.to_string(), &place),
+                _ if str::from_utf8(&self.text).is_err() => not_utf8(),
                 _ => damaged(format!("it is not valid JSON ({error})")),
             }
         })
@@ -132,7 +134,18 @@ mod tests {
 
     #[test]
     fn floats_are_those_that_the_library_reads() {
-        let words = ["NaN", "Infinity", "-Infinity", "-7.038531E-26", "1E-45", "3", "-0.1"];
+        let words = [
+            "NaN",
+            "Infinity",
+            "-Infinity",
+            "inf",
+            "-inf",
+            "nan",
+            "-7.038531E-26",
+            "1E-45",
+            "3",
+            "-0.1",
+        ];
         let floats: Vec<Float> = parse(format!("[{}]", words.join(",")).as_bytes()).unwrap();
         let bits: Vec<_> = floats.iter().map(|float| float.0.to_bits()).collect();
         assert_eq!(bits, words.map(|word| word.parse::<f32>().unwrap().to_bits()));

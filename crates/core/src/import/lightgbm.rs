@@ -9,8 +9,9 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use super::builder::{self, Builder, Width};
+use super::choices::{ImportOptions, Imported};
+use super::error::{Result, damaged, index, number, quoted, unsupported};
 use super::json::cut_short;
-use super::{ImportOptions, Imported, Result, damaged, index, number, quoted, unsupported};
 use crate::forest::{Node, Split};
 use crate::key::{self, KeySet};
 use crate::limits::{self, at_most, require};

@@ -12,7 +12,7 @@ use self::inputs::Inputs;
 use self::steps::{Label, Scores, Term, Vote};
 use self::wire::Fuel;
 use super::builder::Builder;
-use super::{Result, quoted, unsupported};
+use super::error::{Result, quoted, unsupported};
 use crate::forest::{Forest, Node, Tree};
 use crate::limits::require;
 use crate::output::{LabelRule, Link, Output, TIE};

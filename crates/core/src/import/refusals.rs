@@ -1,12 +1,49 @@
 //! Files that people mistake for a usable model, each with what it is and what to do instead.
 
+use super::error::{ImportError, unsupported};
 use super::json::Document;
-use super::{ImportError, unsupported};
 
 const SAVE_XGBOOST: &str = "save the model with save_model(\"model.json\")";
 const EXPORT: &str = "load it where it was trained, then use save_model (XGBoost and CatBoost to \
                       JSON, LightGBM to text) or skl2onnx.to_onnx (scikit-learn)";
 const XGBOOST_DUMP: &str = "an XGBoost dump, which omits the objective and the base score";
+
+const GIVE_MODEL: &str = "give the file that the training library saved, or a compiled one";
+const UNPACK: &str = "unpack it; if it holds a pickle or an R object, export the model";
+const AS_UTF8: &str = "use the file as the library saved it, in UTF-8";
+const SAVE_IN_R: &str = "load it in R, then use xgb.save(model, \"model.json\") or lgb.save";
+const DOWNLOAD: &str = "download the model file itself";
+
+/// The first bytes of a file, what it is, and what to do.
+const OTHER_FILES: &[(&[u8], &str, &str)] = &[
+    (
+        b"silentwood model part\n",
+        "one party's part of a federated model, and not a forest",
+        "use it with `silentwood federate predict` or `silentwood federate inspect`",
+    ),
+    (b"silentwood keys\n", "a client's key file", GIVE_MODEL),
+    (b"silentwood average key\n", "a key for federated averaging", GIVE_MODEL),
+    (b"-----BEGIN ", "a PEM certificate or key", GIVE_MODEL),
+    (b"\x93NUMPY", "a NumPy array", GIVE_MODEL),
+    (b"\x89HDF\r\n", "an HDF5 file, such as a neural network", GIVE_MODEL),
+    (b"PAR1", "a Parquet table", GIVE_MODEL),
+    (b"\x1f\x8b", "a file compressed with gzip", UNPACK),
+    (b"PK\x03\x04", "a file compressed with zip", UNPACK),
+    (b"BZh", "a file compressed with bzip2", UNPACK),
+    (b"\xfd7zXZ", "a file compressed with xz", UNPACK),
+    (b"\x28\xb5\x2f\xfd", "a file compressed with zstd", UNPACK),
+    (b"\x04\x22\x4d\x18", "a file compressed with lz4", UNPACK),
+    (b"7z\xbc\xaf", "a file compressed with 7-Zip", UNPACK),
+    (b"X\n\0\0", "an R object", SAVE_IN_R),
+    (b"RDX", "an R workspace", SAVE_IN_R),
+    (b"\xff\xfe", "UTF-16 text", AS_UTF8),
+    (b"\xfe\xff", "UTF-16 text", AS_UTF8),
+    (b"version https://git-lfs", "a Git LFS pointer", "fetch the model with git lfs pull"),
+    (b"<?xml", "XML, such as PMML", EXPORT),
+    (b"<PMML", "XML, such as PMML", EXPORT),
+    (b"<!DOCTYPE html", "a web page", DOWNLOAD),
+    (b"<!doctype html", "a web page", DOWNLOAD),
+];
 
 pub(super) fn of_json(document: &Document) -> Option<ImportError> {
     let has = |key| document.has_key(key);
@@ -42,16 +79,16 @@ pub(super) fn of_bytes(bytes: &[u8], text: &[u8]) -> ImportError {
         ("XGBoost's legacy binary format", remedy)
     } else if starts(&[b"CBM1"]) {
         ("CatBoost's binary format", "use save_model(\"model.json\", format=\"json\")")
-    } else if starts(&[b"\x1f\x8b", b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"]) {
-        ("a compressed file", "unpack it; if it holds a pickle or an R object, export the model")
+    } else if let Some(&(_, what, remedy)) = OTHER_FILES.iter().find(|file| starts(&[file.0])) {
+        (what, remedy)
+    } else if bytes.get(257..262) == Some(b"ustar") {
+        ("a tar archive", UNPACK)
+    } else if bytes.get(4..8) == Some(b"ORTM") {
+        ("ONNX Runtime's own format", "use the .onnx file that it was made from")
+    } else if bytes.get(4..10) == Some(b"\0\0\0\0{\"") {
+        ("a safetensors file, which holds tensors and no trees", GIVE_MODEL)
     } else if matches!(bytes, [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..]) {
         ("a compressed joblib pickle", EXPORT)
-    } else if starts(&[b"\xff\xfe", b"\xfe\xff"]) {
-        ("UTF-16 text", "use the file as the library saved it, in UTF-8")
-    } else if starts(&[b"version https://git-lfs"]) {
-        ("a Git LFS pointer", "fetch the model with git lfs pull")
-    } else if starts(&[b"<?xml", b"<PMML"]) {
-        ("XML, such as PMML", EXPORT)
     } else {
         return ImportError::Unrecognised;
     };

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
+use super::error::{ImportError, Result, damaged, not_utf8};
 use super::json::{Budget, cut_short, mismatch};
-use super::{ImportError, Result, damaged};
 use crate::limits::{self, at_most, require};
 
 pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
@@ -81,7 +81,7 @@ impl<'de> Reader<'de> {
         let length = self.length()?;
         let (bytes, rest) = self.rest.split_at(length);
         self.rest = rest;
-        str::from_utf8(bytes).map_err(|_| damaged("a name is not UTF-8"))
+        str::from_utf8(bytes).map_err(|_| not_utf8())
     }
 
     fn spend(&mut self, values: usize) -> Result<()> {

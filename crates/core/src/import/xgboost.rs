@@ -8,9 +8,10 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 use super::builder::{self, Builder, Width, vector_leaf};
+use super::choices::{ImportOptions, Imported};
+use super::error::{Result, damaged, entry, index, number, quoted, unsupported};
 use super::json;
-use super::values::Float;
-use super::{ImportOptions, Imported, Result, damaged, entry, index, number, quoted, unsupported};
+use super::values::{Flag, Float};
 use crate::forest::{Node, Split};
 use crate::key::{self, KeySet};
 use crate::limits::{self, at_most, require};
@@ -114,7 +115,7 @@ struct Tree {
     right_children: Vec<i32>,
     split_indices: Vec<u32>,
     split_conditions: Vec<Float>,
-    default_left: Vec<u8>,
+    default_left: Vec<Flag>,
     split_type: Option<Vec<u8>>,
     #[serde(default)]
     categories: Vec<u32>,
@@ -374,7 +375,7 @@ impl Tree {
                     }
                     _ => return Err(damaged("a split is of an unknown type")),
                 };
-                let goes_right = values.with_missing(self.default_left[node] == 0);
+                let goes_right = values.with_missing(!self.default_left[node].0);
                 let (left, right) = (index(left)?, index(self.right_children[node])?);
                 Ok(Node::Split(Split { feature, goes_right, left, right }))
             }

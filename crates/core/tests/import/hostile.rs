@@ -80,7 +80,7 @@ fn wrong_numbers_are_refused_with_their_cause() {
         (LIGHTGBM, "right_child=", "-2147483648", "not in its tree"),
         (LIGHTGBM, "num_leaves=", "0", "empty"),
         (LIGHTGBM, "num_leaves=", "7", "leaf_value"),
-        (LIGHTGBM, "num_leaves=", "4000000000", "400000 leaves"),
+        (LIGHTGBM, "num_leaves=", "4000000000", "2000000 leaves"),
         (LIGHTGBM, "leaf_value=", "inf", "not finite"),
         (LIGHTGBM, "max_feature_idx=", "4000000000", "16384 features"),
         (LIGHTGBM, "num_tree_per_iteration=", "0", "no outputs"),

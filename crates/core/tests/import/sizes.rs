@@ -38,9 +38,9 @@ fn chain(depth: usize) -> String {
 
 #[test]
 fn a_model_at_the_limits_is_read() {
-    let forest = load(&lightgbm(2_000, 100, 10_000, &chain(39))).unwrap();
+    let forest = load(&lightgbm(2_000, 100, 50_000, &chain(39))).unwrap();
     assert_eq!(forest.trees.iter().map(Tree::leaves).sum::<usize>(), limits::LEAVES);
-    assert_eq!(forest.predict(&[1e9; 2_000]).margins, [200.0; 100]);
+    assert_eq!(forest.predict(&[1e9; 2_000]).margins, [1000.0; 100]);
 
     let forest = load(&lightgbm(limits::FEATURES, 1, 1, &chain(limits::DEPTH))).unwrap();
     assert_eq!(forest.predict(&vec![1e9; limits::FEATURES]).margins, [2.0]);
@@ -51,7 +51,7 @@ fn one_more_is_refused() {
     assert_refused(&lightgbm(limits::FEATURES + 1, 1, 1, &chain(1)), "features");
     assert_refused(&lightgbm(1, limits::CLASSES + 1, 0, ""), "classes");
     assert_refused(&lightgbm(1, 1, limits::TREES + 1, &chain(0)), "trees");
-    assert_refused(&lightgbm(1, 1, 10_001, &chain(39)), "leaves");
+    assert_refused(&lightgbm(1, 1, 50_001, &chain(39)), "leaves");
     assert_refused(&lightgbm(1, 1, 1, &chain(limits::DEPTH + 1)), "levels in a tree");
     assert_refused(&vec![0; limits::FILE_BYTES + 1], "bytes");
     assert_refused(format!("[{}0]", "0,".repeat(limits::FILE_VALUES)).as_bytes(), "values");

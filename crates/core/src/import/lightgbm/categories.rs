@@ -4,9 +4,10 @@
 //! were. Usually they are the categorical features. But an ordered column is trained as a number,
 //! and a column of integers can be declared categorical, so the lists are placed by what fits.
 
+use crate::import::choices::ImportOptions;
+use crate::import::error::{Result, unsupported};
 use crate::import::json::{self, cut_short};
 use crate::import::values::Names;
-use crate::import::{ImportOptions, Result, unsupported};
 use crate::limits::{self, at_most, require};
 use crate::schema::{Categories, Schema, Unseen};
 

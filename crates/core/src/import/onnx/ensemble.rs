@@ -6,7 +6,7 @@ use super::graph::Operator;
 use super::wire::collect;
 use crate::forest::{Node, Split};
 use crate::import::builder::{self, Builder, Width};
-use crate::import::{Result, damaged, entry, quoted, unsupported};
+use crate::import::error::{Result, damaged, entry, quoted, unsupported};
 use crate::key::KeySet;
 use crate::limits::{self, at_most, require};
 

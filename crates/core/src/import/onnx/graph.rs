@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::wire::{Encoding, Fuel, Message, collect, little_endian};
-use crate::import::{ImportError, Result, quoted, unsupported};
+use crate::import::error::{ImportError, Result, quoted, unsupported};
 use crate::limits::{self, at_most, require};
 
 /// `TensorProto.DataType`.

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::graph::{EXPORT, Graph, element};
 use super::steps::{Term, casts_to, is_column_axis};
 use crate::import::builder::{self, Width};
-use crate::import::{Result, damaged, quoted, unsupported};
+use crate::import::error::{Result, damaged, quoted, unsupported};
 use crate::limits::{self, at_most};
 use crate::output::Output;
 use crate::schema::{Precision, Schema};

@@ -5,7 +5,7 @@
 
 use super::ensemble::Ensemble;
 use super::graph::{Graph, Operator, element};
-use crate::import::Result;
+use crate::import::error::Result;
 use crate::limits::{self, at_most};
 use crate::output::Link;
 

@@ -6,8 +6,8 @@
 use std::cell::Cell;
 use std::iter;
 
+use crate::import::error::{Result, damaged, not_utf8, unsupported};
 use crate::import::json::cut_short;
-use crate::import::{Result, damaged, unsupported};
 use crate::limits::{self, at_most};
 
 /// The reading that one file may still cause. It ends cycles and endless reuse in the graph.
@@ -15,13 +15,15 @@ pub(super) struct Fuel(Cell<usize>);
 
 impl Fuel {
     pub(super) fn for_file(bytes: &[u8]) -> Self {
-        Self(Cell::new((100 * bytes.len()).min(4 * limits::FILE_VALUES)))
+        // A forest's long lists are read a few times, and a long graph's short steps more often.
+        const FOR_STEPS: usize = 200 * limits::OPERATORS;
+        Self(Cell::new(bytes.len().saturating_mul(100).min(FOR_STEPS + 2 * bytes.len())))
     }
 
     fn burn(&self, values: usize) -> Result<()> {
         let Some(left) = self.0.get().checked_sub(values) else {
-            let what = "this ONNX graph has a cycle, or more values than the limit";
-            return Err(unsupported(what, "export it again, or use a smaller model"));
+            let what = "this ONNX graph has a cycle, or uses the same steps over and over";
+            return Err(unsupported(what, "export the forest again, with no other step"));
         };
         self.0.set(left);
         Ok(())
@@ -90,7 +92,7 @@ impl<'a> Message<'a> {
     fn text(self) -> Result<&'a str> {
         at_most(self.bytes.len(), limits::NAME_BYTES, "bytes in a name")?;
         self.fuel.burn(4 + self.bytes.len() / 8)?;
-        str::from_utf8(self.bytes).map_err(|_| damaged("a name is not UTF-8"))
+        str::from_utf8(self.bytes).map_err(|_| not_utf8())
     }
 
     /// The bits of a repeated number, whether it is packed or not.
