@@ -136,14 +136,19 @@ impl OwnerArgs {
             error => anyhow::Error::new(error).context(name.to_string()),
         };
         let bytes = read_model(path)?;
-        if let Some(validation) = &self.validation {
-            let schema = Model::read_schema(&bytes, &options).map_err(described)?;
+        // A file without a schema is refused below, where the refusal has its figures.
+        if let Some(validation) = &self.validation
+            && let Ok(schema) = Model::read_schema(&bytes, &options)
+        {
             options.validation = Some(self.read_validation(validation, &schema, dialect)?);
             if self.quantize.is_none() && self.cluster.is_none() {
                 console::warn("--validation has no effect without --quantize or --cluster");
             }
         }
-        let model = Model::load(&bytes, &options).map_err(described)?;
+        let model = Model::load_or_explain(&bytes, &options).map_err(described)?;
+        for warning in model.warnings() {
+            console::warn(format_args!("{name}: {warning}"));
+        }
         let report = model.report();
         if let Some(change) = report.quantizing.as_ref().filter(|_| self.quantize.is_some()) {
             console::say(format_args!("{name}: quantising: {change}"));
@@ -205,9 +210,18 @@ fn read_model(path: &Path) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         (&file).take(64).read_to_end(&mut bytes)?;
         let limit = Model::size_limit(&bytes) as u64;
-        let fits = file.metadata()?.len() <= limit
-            && file.take(limit).read_to_end(&mut bytes).map(|_| bytes.len())? as u64 <= limit;
-        ensure!(fits, "it is over the limit of {} MiB; train a smaller one", limit >> 20);
+        let mut size = file.metadata()?.len();
+        if size <= limit {
+            // A pipe has no length.
+            file.take(limit).read_to_end(&mut bytes)?;
+            size = bytes.len() as u64;
+        }
+        ensure!(
+            size <= limit,
+            "its {size} bytes are over the limit of {} MiB; train fewer trees (n_estimators) or \
+             smaller ones (max_depth, min_samples_leaf)",
+            limit >> 20
+        );
         Ok(bytes)
     };
     read().with_context(|| format!("cannot read the model {}", path.display()))
