@@ -36,6 +36,11 @@ impl<T: Default> PerProcess<T> {
         self.lock_as(process_id())
     }
 
+    /// Without the system call, for a value that holds no single-use secret. Never mix the two.
+    pub(crate) fn lock_cheaply(&self) -> MutexGuard<'_, T> {
+        self.lock_as(0)
+    }
+
     fn lock_as(&self, id: u32) -> MutexGuard<'_, T> {
         let mut place = &self.0;
         loop {

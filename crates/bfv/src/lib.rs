@@ -12,12 +12,14 @@ pub mod modular;
 mod parameters;
 mod pool;
 mod random;
+mod spare;
 
 pub use self::error::Error;
 pub use self::fork::PerProcess;
 pub use self::parameters::Parameters;
 pub use self::pool::Pool;
 pub use self::random::rng;
+pub use self::spare::keep_spare_below;
 
 #[cfg(feature = "seal")]
 mod backend;
