@@ -7,4 +7,5 @@ mod federate;
 mod label;
 mod predict;
 mod program;
+mod release;
 mod service;
