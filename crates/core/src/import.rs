@@ -3,6 +3,7 @@
 //! Each format has one importer, and its conventions end there. What an importer does not know is
 //! refused by name, never guessed at. No message quotes a threshold or a leaf.
 
+mod arrays;
 mod builder;
 mod catboost;
 mod choices;
@@ -15,6 +16,7 @@ mod ubjson;
 mod values;
 mod xgboost;
 
+pub use self::arrays::{Arrays, from_arrays};
 pub use self::choices::ImportOptions;
 pub(crate) use self::choices::Imported;
 pub use self::error::ImportError;

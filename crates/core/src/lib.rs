@@ -11,6 +11,7 @@ pub mod compiled;
 pub mod compression;
 pub mod conversion;
 mod decision;
+pub mod fold;
 pub mod forest;
 pub mod grid;
 pub mod import;
