@@ -193,6 +193,9 @@ fn column(schema: &Schema, index: usize) -> String {
         _ => None,
     };
     match (&feature.categories, range) {
+        (Some(categories), _) if categories.unseen == Unseen::Hashed => {
+            format!("{name}: any category, spelled exactly as in training")
+        }
         (Some(categories), _) if categories.names.is_empty() => format!("{name}: category codes"),
         (Some(categories), _) => {
             let others = if categories.unseen == Unseen::Missing { "missing" } else { "refused" };

@@ -29,6 +29,22 @@ pub fn from_f64(value: f64) -> Key {
     if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
 }
 
+/// The 32-bit key of a category's name, in a column whose model knows only hashes of names.
+pub fn from_name(name: &str) -> Key {
+    from_hash(hash(name))
+}
+
+/// The key of the name with this hash. The empty name's is [`MISSING`], so that each hash keeps a
+/// key to itself.
+pub(crate) fn from_hash(hash_of_name: u32) -> Key {
+    Key::from(hash_of_name ^ hash(""))
+}
+
+/// CatBoost's hash of a category.
+fn hash(name: &str) -> u32 {
+    naive_cityhash::cityhash64(name.as_bytes()) as u32
+}
+
 /// The inverse of [`from_f32`]. Keys outside the infinities give NaN.
 pub fn to_f32(key: Key) -> f32 {
     let key = key as u32;

@@ -92,6 +92,11 @@ pub enum OptionsError {
     )]
     TooManyCategories { feature: String, bits: u32, highest_code: u64 },
     #[error(
+        "feature {feature:?} holds hashes of its categories, which need 32 bits; \
+         do not quantise this model, or train it on numbers alone"
+    )]
+    HashedCategories { feature: String },
+    #[error(
         "the model predicts numbers, not classes, so it has no label to reveal; reveal its scores, \
          or train a classifier"
     )]

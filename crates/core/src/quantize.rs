@@ -13,6 +13,9 @@ pub(crate) fn quantize(
     rows: &[Vec<f64>],
 ) -> Result<(), OptionsError> {
     let schema = &forest.schema;
+    if let Some(feature) = schema.features.iter().find(|f| f.is_hashed() && bits < u32::BITS) {
+        return Err(OptionsError::HashedCategories { feature: feature.name.clone() });
+    }
     let columns = sorted_columns(schema, rows);
     let ranges = schema.features.iter().zip(&columns).map(|(feature, column)| {
         let mut finite = column.iter().copied().filter(|value| value.is_finite());
@@ -26,6 +29,9 @@ pub(crate) fn quantize(
     for node in forest.trees.iter_mut().flat_map(|tree| &mut tree.nodes) {
         let Node::Split(split) = node else { continue };
         let feature = split.feature;
+        if schema.features[feature].is_hashed() {
+            continue;
+        }
         let mut cuts = Vec::new();
         for &cut in split.goes_right.cuts() {
             let value = schema.precision.value(cut);

@@ -63,6 +63,9 @@ pub enum Unseen {
     Missing,
     /// The cell takes the code after the last name's. There need be no names.
     Other,
+    /// The model knows only hashes, so no names are listed and none is known to be unseen. Each
+    /// name's code is its hash, and a missing cell is the empty name.
+    Hashed,
 }
 
 /// The precision at which cells are compared with thresholds.
@@ -82,10 +85,11 @@ pub enum Precision {
 /// | Version | Adds |
 /// | --- | --- |
 /// | 2 | Revealing only the label. An older build would serve the scores, or take masked ones for real |
-/// | 3 | What a pipeline needs: required cells, a code for unseen names, calibration and more links |
+/// | 3 | What a pipeline needs: required cells, a code for unseen names, calibration and more links. Hashed categories |
 pub fn format_version(schema: &Schema) -> u16 {
     let is_extended = |feature: &Feature| {
-        feature.required || feature.categories.as_ref().is_some_and(|c| c.unseen == Unseen::Other)
+        let unseen = feature.categories.as_ref().map(|categories| categories.unseen);
+        feature.required || matches!(unseen, Some(Unseen::Other | Unseen::Hashed))
     };
     if schema.output.is_extended() || schema.features.iter().any(is_extended) {
         3
@@ -138,6 +142,11 @@ impl Feature {
     pub fn categorical(name: impl Into<String>, names: Vec<String>, unseen: Unseen) -> Self {
         Self { categories: Some(Categories { names, unseen }), ..Self::numeric(name) }
     }
+
+    /// Whether a cell holds [`key::from_name`] of its name, which is its key at any precision.
+    pub(crate) fn is_hashed(&self) -> bool {
+        self.categories.as_ref().is_some_and(|categories| categories.unseen == Unseen::Hashed)
+    }
 }
 
 impl Schema {
@@ -167,7 +176,9 @@ impl Schema {
         for name in feature_names.chain(category_names()).chain(&self.output.classes) {
             at_most(name.len(), limits::NAME_BYTES, "bytes in a name")?;
         }
-        for Categories { names, .. } in categories() {
+        for Categories { names, unseen } in categories() {
+            let holds_hashes = names.is_empty() && self.precision.bits() >= u32::BITS;
+            require(holds_hashes || *unseen != Unseen::Hashed, "a feature cannot hold its hashes")?;
             let distinct: HashSet<_> = names.iter().collect();
             require(distinct.len() == names.len(), "two categories of a feature share a name")?;
         }
@@ -183,6 +194,10 @@ impl Schema {
         };
         let sentinel = self.missing_value.map(|value| exact.nearest_key(value));
         let key = |(feature, &value): (usize, &f64)| match (exact.nearest_key(value), grid) {
+            // The cast takes NaN to the missing key.
+            _ if self.features.get(feature).is_some_and(Feature::is_hashed) => {
+                (value as u32).into()
+            }
             (key, _) if Some(key) == sentinel => key::MISSING,
             (key, Some(grid)) => grid.key(feature, exact.value(key)),
             (key, None) => key,
