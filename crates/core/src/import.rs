@@ -42,6 +42,9 @@ pub(crate) fn read(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
         [b't', b'r', b'e', b'e', rest @ ..] if rest.trim_ascii_start().starts_with(b"version=") => {
             lightgbm::import(text, options)
         }
+        _ if bytes.starts_with(catboost::MAGIC) => {
+            catboost::import_binary(bytes).map(Imported::from)
+        }
         // Field 1, the version of the format.
         _ if matches!(bytes, [0x08, 1..0x80, ..]) => onnx::import(bytes).map(Imported::from),
         _ => Err(refusals::of_bytes(bytes, text)),
@@ -54,7 +57,7 @@ fn import_json(document: Document, options: &ImportOptions) -> Result<Imported> 
     } else if document.has_key("learner") {
         xgboost::import(document.parse()?, options)
     } else if document.has_key("features_info") {
-        catboost::import(document.parse()?).map(Imported::from)
+        catboost::import_json(document).map(Imported::from)
     } else {
         document.parse::<serde::de::IgnoredAny>()?;
         Err(ImportError::Unrecognised)

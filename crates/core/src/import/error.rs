@@ -9,7 +9,7 @@ pub enum ImportError {
     /// The file is in no known format.
     #[error(
         "this is not a model in a known format; save it as XGBoost JSON or UBJSON, \
-         LightGBM text, CatBoost JSON or ONNX"
+         LightGBM text, CatBoost .cbm or JSON, or ONNX"
     )]
     Unrecognised,
     /// The file is known, but cannot be served as it is.

@@ -77,8 +77,6 @@ pub(super) fn of_bytes(bytes: &[u8], text: &[u8]) -> ImportError {
     } else if starts(&[b"binf", b"CONFIG-offset:"]) || names(b"gbtree") || names(b"gblinear") {
         let remedy = "load it in XGBoost 1.7 to 3.0, then use save_model(\"model.json\")";
         ("XGBoost's legacy binary format", remedy)
-    } else if starts(&[b"CBM1"]) {
-        ("CatBoost's binary format", "use save_model(\"model.json\", format=\"json\")")
     } else if let Some(&(_, what, remedy)) = OTHER_FILES.iter().find(|file| starts(&[file.0])) {
         (what, remedy)
     } else if bytes.get(257..262) == Some(b"ustar") {
