@@ -16,7 +16,7 @@ use crate::forest::{Forest, Node};
 use crate::key::{Key, KeySet, MISSING};
 use crate::limits::{Invalid, require};
 use crate::output::Output;
-use crate::schema::{Precision, Schema};
+use crate::schema::{Categories, Precision, Schema, Unseen};
 
 /// How one input of a forest follows from a raw column. Secret.
 pub struct Input {
@@ -25,7 +25,7 @@ pub struct Input {
     /// The input for a missing cell. Here and below, NaN is a missing input.
     pub missing: f64,
     /// The least raw cell of each stair, ascending, and the input from there on. The first stair
-    /// also takes all lower cells. With no stairs, the input is the raw cell itself.
+    /// also takes all lower cells. A hashed column has none: its keys stay as they are.
     pub stairs: Vec<(f64, f64)>,
 }
 
@@ -43,19 +43,18 @@ pub fn thresholds(forest: &Forest) -> Vec<Vec<f64>> {
 }
 
 /// The forest that gives the same margins for raw rows of `schema`, given one input per feature.
+/// The inputs say what is missing, so the forest's own sentinel no longer counts.
 pub fn fold(mut forest: Forest, inputs: &[Input], schema: Schema) -> Result<Forest, Invalid> {
     require(inputs.len() == forest.schema.features.len(), "its steps do not fit its trees")?;
-    let (inner, raw) = (&forest.schema.precision, &schema.precision);
-    let staircases: Vec<_> = inputs.iter().map(|input| Staircase::new(input, inner, raw)).collect();
+    forest.schema.missing_value = None;
+    let staircase = |(feature, input)| {
+        Staircase::new(input, |height| forest.schema.key(feature, height), &schema.precision)
+    };
+    let staircases: Vec<_> = inputs.iter().enumerate().map(staircase).collect();
     for node in forest.trees.iter_mut().flat_map(|tree| &mut tree.nodes) {
         let Node::Split(split) = node else { continue };
-        let input = &inputs[split.feature];
-        split.goes_right = match input.stairs[..] {
-            [] => same_values(&split.goes_right, inner, raw)
-                .with_missing(split.goes_right.contains(inner.nearest_key(input.missing))),
-            _ => staircases[split.feature].preimage(&split.goes_right),
-        };
-        split.feature = input.column;
+        split.goes_right = staircases[split.feature].preimage(&split.goes_right);
+        split.feature = inputs[split.feature].column;
     }
     forest.schema = schema;
     forest.validate()?;
@@ -86,20 +85,19 @@ pub fn join(forests: Vec<Forest>, output: Output) -> Result<Forest, Invalid> {
     Ok(joined)
 }
 
+/// Makes the categorical columns take codes, and keeps their names from clients.
+pub fn withhold_names(schema: &mut Schema) {
+    let categories = schema.features.iter_mut().flat_map(|feature| &mut feature.categories);
+    for categories in categories.filter(|categories| !categories.names.is_empty()) {
+        *categories = Categories { names: Vec::new(), unseen: Unseen::Refused };
+    }
+}
+
 fn amounts(forest: &mut Forest) -> impl Iterator<Item = &mut (usize, f64)> {
     forest.trees.iter_mut().flat_map(|tree| &mut tree.nodes).flat_map(|node| match node {
         Node::Leaf(amounts) => &mut amounts[..],
         Node::Split(_) => &mut [],
     })
-}
-
-/// A set in keys of another precision, for cells that both hold exactly.
-fn same_values(set: &KeySet, from: &Precision, to: &Precision) -> KeySet {
-    let cut = |&cut: &Key| match from.value(cut) {
-        _ if cut <= MISSING + 1 => cut,
-        value => to.nearest_key(value),
-    };
-    set.cuts().iter().map(cut).collect::<Vec<_>>().into()
 }
 
 /// An [`Input`] in keys, with the missing cell as its first stair.
@@ -111,12 +109,12 @@ struct Staircase {
 }
 
 impl Staircase {
-    fn new(input: &Input, inner: &Precision, raw: &Precision) -> Self {
+    fn new(input: &Input, key: impl Fn(f64) -> Key, raw: &Precision) -> Self {
         let later = input.stairs.iter().skip(1).map(|&(start, _)| raw.nearest_key(start));
         let starts = [MISSING, MISSING + 1].into_iter().chain(later).collect();
         let heights =
             std::iter::once(input.missing).chain(input.stairs.iter().map(|stair| stair.1));
-        let heights: Vec<_> = heights.map(|height| inner.nearest_key(height)).collect();
+        let heights: Vec<_> = heights.map(key).collect();
 
         let (mut flights, mut first) = (Vec::new(), 0);
         for last in 1..heights.len() {
@@ -132,7 +130,11 @@ impl Staircase {
 
     /// The raw keys whose height is in `set`. A flight crosses each of the set's cuts at most once.
     fn preimage(&self, set: &KeySet) -> KeySet {
-        let mut cuts = Vec::from_iter(set.contains(self.heights[0]).then_some(MISSING));
+        let takes_missing = set.contains(self.heights[0]);
+        if self.flights.is_empty() {
+            return set.clone().with_missing(takes_missing);
+        }
+        let mut cuts = Vec::from_iter(takes_missing.then_some(MISSING));
         for flight in &self.flights {
             let heights = &self.heights[flight.clone()];
             let (first, last) = (heights[0], heights[heights.len() - 1]);
@@ -171,7 +173,7 @@ mod tests {
         #[test]
         fn a_folded_split_takes_each_cell_where_its_input_went(
             cuts in prop::collection::vec(height(), 0..5),
-            heights in prop::collection::vec(height(), 0..9),
+            heights in prop::collection::vec(height(), 1..9),
             missing in height(),
         ) {
             let cuts = cuts.iter().map(|&cut| Precision::Float32.nearest_key(cut));
@@ -182,8 +184,8 @@ mod tests {
 
             prop_assert!(folded.predict(&[f64::NAN]) == forest.predict(&[missing]));
             for cell in (-2..20).map(|half| f64::from(half) / 2.0) {
-                let input = heights.get(cell as usize).or(heights.last()).unwrap_or(&cell);
-                prop_assert!(folded.predict(&[cell]) == forest.predict(&[*input]));
+                let input = heights[(cell as usize).min(heights.len() - 1)];
+                prop_assert!(folded.predict(&[cell]) == forest.predict(&[input]));
             }
         }
     }

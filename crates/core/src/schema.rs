@@ -188,20 +188,23 @@ impl Schema {
     /// The keys of a row that has one cell per feature, with NaN for a missing one.
     #[doc(hidden)]
     pub fn keys(&self, row: &[f64]) -> Vec<Key> {
+        row.iter().enumerate().map(|(feature, &cell)| self.key(feature, cell)).collect()
+    }
+
+    pub(crate) fn key(&self, feature: usize, cell: f64) -> Key {
+        if self.features.get(feature).is_some_and(Feature::is_hashed) {
+            // The cast takes NaN to the missing key.
+            return (cell as u32).into();
+        }
         let (exact, grid) = match &self.precision {
             Precision::Quantized(grid) => (&grid.source(), Some(grid)),
             exact => (exact, None),
         };
         let sentinel = self.missing_value.map(|value| exact.nearest_key(value));
-        let key = |(feature, &value): (usize, &f64)| match (exact.nearest_key(value), grid) {
-            // The cast takes NaN to the missing key.
-            _ if self.features.get(feature).is_some_and(Feature::is_hashed) => {
-                (value as u32).into()
-            }
+        match (exact.nearest_key(cell), grid) {
             (key, _) if Some(key) == sentinel => key::MISSING,
             (key, Some(grid)) => grid.key(feature, exact.value(key)),
             (key, None) => key,
-        };
-        row.iter().enumerate().map(key).collect()
+        }
     }
 }
