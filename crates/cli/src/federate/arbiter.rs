@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use silentwood::net::internals::Invitation;
 use silentwood_federated::{Role, arbitrate};
 
-use super::links::LinkArgs;
+use super::links::{LinkArgs, invitation};
 use super::partner::await_party;
 use crate::{console, secrets, serve};
 
@@ -32,7 +31,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let invite = |(role, file): (Role, &Option<PathBuf>)| {
         let token = file.as_deref().map(secrets::token_in_file).transpose()?;
-        Ok(Invitation { role: visitor(role), token })
+        Ok(invitation(visitor(role), token))
     };
     let files = [&args.guest_token_file, &args.host_token_file];
     let invitations = ROLES.into_iter().zip(files).map(invite).collect::<Result<_>>()?;

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use clap::builder::BoolishValueParser;
-use silentwood::net::internals::{self, Invitation, Peer, PeerError};
-use silentwood::net::{ClientTls, Listener, Remote, ServerTls, Token, Transport};
+use silentwood::net::{self, ClientTls, ServerTls, Token};
+use silentwood_link::party::{self, Invitation, Peer, PeerError};
+use silentwood_link::{Listener, Route, Transport};
 
 use super::partner::Shared;
 use crate::connection::seconds;
@@ -45,7 +46,7 @@ pub struct LinkArgs {
 }
 
 /// Admits invited parties until it is dropped.
-pub struct Door(internals::Door);
+pub struct Door(party::Door);
 
 impl LinkArgs {
     /// Listens on `address`, and says so. Beyond loopback every invitation needs a token, and
@@ -68,7 +69,7 @@ impl LinkArgs {
         }
         let turned_away = |from, cause| console::warn(format_args!("turned away {from}: {cause}"));
         let _context = runtime.enter();
-        let door = internals::Door::open(listener, invitations, self.timeout, turned_away);
+        let door = party::Door::open(listener.into(), invitations, self.timeout, turned_away);
         console::say(format_args!("listening on {address}"));
         Ok(Door(door))
     }
@@ -78,23 +79,22 @@ impl LinkArgs {
         &self,
         whom: &str,
         address: &str,
-        role: &str,
+        role: &'static str,
         token: Option<Token>,
     ) -> Result<Peer> {
-        let mut remote = Remote::tcp(address).map_err(|error| Usage(error.to_string()))?;
+        let mut route = Route::tcp(address).map_err(|error| Usage(error.to_string()))?;
         if let Some(path) = &self.tls_ca {
-            remote = remote.tls(ClientTls::authority(&secrets::read(path)?).context("--tls-ca")?);
+            route =
+                route.tls(ClientTls::authority(&secrets::read(path)?).context("--tls-ca")?.into());
         } else if self.tls {
-            remote = remote.tls(ClientTls::system()?);
+            route = route.tls(ClientTls::system()?.into());
         } else if self.plaintext {
-            remote = remote.plaintext();
+            route = route.plaintext();
         }
-        if let Some(token) = token {
-            remote = remote.token(token);
-        }
-        let remote = remote.timeout(self.timeout).retry_for(self.wait);
+        let invitation = invitation(role, token);
         console::say(format_args!("joining {whom} at {address}"));
-        let joined = scoring::runtime()?.block_on(internals::join(&remote, role));
+        let joined =
+            scoring::runtime()?.block_on(party::join(&route, &invitation, self.timeout, self.wait));
         joined.map_err(unwrapped).with_context(|| Shared(format!("cannot join {whom}")))
     }
 
@@ -111,9 +111,13 @@ impl Door {
     /// The next party and the index of its invitation, unless `deadline` comes first.
     pub fn admit(&mut self, deadline: Instant) -> Result<Option<(usize, Peer)>> {
         let next = async { tokio::time::timeout_at(deadline.into(), self.0.next()).await };
-        let arrival = scoring::runtime()?.block_on(next).ok().transpose()?;
-        Ok(arrival.map(|(index, _, peer)| (index, peer)))
+        Ok(scoring::runtime()?.block_on(next).ok().transpose()?)
     }
+}
+
+/// A party that comes as `role` and shows `token`.
+pub fn invitation(role: &'static str, token: Option<Token>) -> Invitation {
+    Invitation { role, token: token.map(Into::into) }
 }
 
 /// Both ends of a link over loopback, for parties that are threads of this process.
@@ -122,12 +126,11 @@ pub fn loopback_pair() -> Result<(Peer, Peer)> {
     let token = Token::new(&format!("{:032x}", rand::random::<u128>()))?;
     scoring::runtime()?.block_on(async {
         let listener = Listener::bind("127.0.0.1:0", Transport::Loopback).await?;
-        let remote = Remote::tcp(&listener.address().to_string())?.token(token.clone());
-        let invitation = Invitation { role: ROLE, token: Some(token) };
-        let mut door =
-            internals::Door::open(listener, vec![invitation], scoring::PATIENCE, |_, _| ());
-        let joined = internals::join(&remote.timeout(scoring::PATIENCE), ROLE).await?;
-        Ok((door.next().await?.2, joined))
+        let route = Route::tcp(&listener.address().to_string())?;
+        let invited = || invitation(ROLE, Some(token.clone()));
+        let mut door = party::Door::open(listener, vec![invited()], scoring::PATIENCE, |_, _| ());
+        let joined = party::join(&route, &invited(), scoring::PATIENCE, Duration::ZERO).await?;
+        Ok((door.next().await?.1, joined))
     })
 }
 
@@ -141,7 +144,8 @@ pub fn patience(text: &str) -> Result<Duration, &'static str> {
 /// The transport's own error, for which `main` names the flags that remedy it.
 fn unwrapped(error: PeerError) -> anyhow::Error {
     match error {
-        PeerError::Link(cause) => Arc::try_unwrap(cause).map_or_else(|c| anyhow!(c), Into::into),
+        PeerError::Link(cause) => Arc::try_unwrap(cause)
+            .map_or_else(|shared| anyhow!(shared), |cause| net::Error::from(cause).into()),
         error => error.into(),
     }
 }

@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
-use silentwood::net;
-use silentwood::net::internals::{Invitation, Peer, PeerError};
 use silentwood_federated::{Channel, Error, Role, intersect};
+use silentwood_link::party::{Peer, PeerError};
 
-use super::links::{Door, LinkArgs};
+use super::links::{Door, LinkArgs, invitation};
 use super::table::Table;
 use crate::console::counted;
 use crate::{secrets, serve};
@@ -50,11 +49,11 @@ impl MeetingArgs {
     pub fn listen(&self, links: &LinkArgs, visitor: &'static str) -> Result<Door> {
         let token = secrets::token(self.token_file.as_deref())?;
         let address = self.listen.as_deref().unwrap_or_default();
-        links.listen(address, vec![Invitation { role: visitor, token }], "--token-file")
+        links.listen(address, vec![invitation(visitor, token)], "--token-file")
     }
 
     /// Joins the guest as `visitor`.
-    pub fn join(&self, links: &LinkArgs, visitor: &str) -> Result<Partner> {
+    pub fn join(&self, links: &LinkArgs, visitor: &'static str) -> Result<Partner> {
         let token = secrets::token(self.token_file.as_deref())?;
         let address = self.guest.as_deref().unwrap_or_default();
         links.join("the guest", address, visitor, token).map(Partner)
@@ -145,7 +144,7 @@ pub fn await_party(
 fn gone(peer: Role, ending: &PeerError) -> Shared {
     Shared(match ending {
         PeerError::Stopped(reason) => format!("the {peer} stopped: {reason}"),
-        PeerError::Link(cause) if matches!(**cause, net::Error::Lost(_)) => {
+        PeerError::Link(cause) if matches!(**cause, silentwood_link::Error::Lost(_)) => {
             format!("the {peer} is gone; check it and the network, and start all parties again")
         }
         cause => format!("the {peer} is gone: {cause}"),

@@ -1,9 +1,12 @@
 //! Failures of either role, told apart by what the user can do about them.
+//!
+//! The transport's failures are variants here too, so that a caller matches one flat type. Their
+//! wording is the transport's.
 
 use std::io;
 use std::time::Duration;
 
-use tokio_rustls::rustls;
+use silentwood_link::Error as LinkError;
 
 use super::{ModelId, Refusal};
 
@@ -12,7 +15,7 @@ use super::{ModelId, Refusal};
 #[non_exhaustive]
 pub enum Error {
     /// An address is not of the form `HOST:PORT`.
-    #[error("{address:?} is not an address; write HOST:PORT, such as 127.0.0.1:7878")]
+    #[error("{}", LinkError::InvalidAddress { address: address.clone() })]
     InvalidAddress {
         /// The text that was given.
         address: String,
@@ -24,10 +27,10 @@ pub enum Error {
         text: String,
     },
     /// A token cannot be used.
-    #[error("a token must be one line of 1 to 4096 bytes; `openssl rand -hex 32` makes a good one")]
+    #[error("{}", LinkError::InvalidToken)]
     InvalidToken,
     /// A certificate or private key cannot be used.
-    #[error("cannot use {what}: {cause}")]
+    #[error("{}", LinkError::InvalidTls { what, cause: cause.clone() })]
     InvalidTls {
         /// Which input is at fault.
         what: &'static str,
@@ -38,7 +41,7 @@ pub enum Error {
     #[error("{0}")]
     InvalidCatalog(String),
     /// The address cannot be bound.
-    #[error("cannot listen on {address}: {cause}; choose another address or port")]
+    #[error("{}", LinkError::Listen { address: address.clone(), cause: copy(cause) })]
     Listen {
         /// The address that was given.
         address: String,
@@ -46,15 +49,13 @@ pub enum Error {
         cause: io::Error,
     },
     /// Plain TCP was about to be served beyond loopback without being asked for.
-    #[error("other machines can reach {address}; serve it with TLS, or allow plain TCP explicitly")]
+    #[error("{}", LinkError::Exposed { address: address.clone() })]
     Exposed {
         /// The address that was given.
         address: String,
     },
     /// Nothing accepted the connection.
-    #[error(
-        "cannot connect to {address}: {cause}; check the address and that the server is running"
-    )]
+    #[error("{}", LinkError::Connect { address: address.clone(), cause: copy(cause) })]
     Connect {
         /// The address that was tried.
         address: String,
@@ -62,34 +63,28 @@ pub enum Error {
         cause: io::Error,
     },
     /// The peer speaks some other protocol.
-    #[error("the other side does not speak SilentWood; check the address and port")]
+    #[error("{}", LinkError::NotSilentWood)]
     NotSilentWood,
     /// The peer speaks TLS, and this side does not.
-    #[error("the other side uses TLS and this side does not; turn TLS on")]
+    #[error("{}", LinkError::PeerUsesTls)]
     PeerUsesTls,
     /// This side speaks TLS, and the peer does not.
-    #[error("the other side does not use TLS; check the port, or choose plain TCP on both sides")]
+    #[error("{}", LinkError::PeerLacksTls)]
     PeerLacksTls,
     /// The peer's certificate failed verification.
-    #[error(
-        "the other side's certificate is not trusted ({cause}); \
-         check the host name, and name the authority that issued it"
-    )]
+    #[error("{}", LinkError::UntrustedCertificate { cause: cause.clone() })]
     UntrustedCertificate {
         /// What verification found.
         cause: String,
     },
     /// The peer did not accept this side's certificate.
-    #[error(
-        "the other side rejected this side's certificate ({cause}); \
-         use a current one from an authority that it trusts"
-    )]
+    #[error("{}", LinkError::CertificateRejected { cause: cause.clone() })]
     CertificateRejected {
         /// The TLS alert.
         cause: String,
     },
     /// The two sides speak different versions of the wire format.
-    #[error("the other side speaks wire version {theirs} and this side {ours}; upgrade the older")]
+    #[error("{}", LinkError::WireVersion { ours: *ours, theirs: *theirs })]
     WireVersion {
         /// This build's version.
         ours: u16,
@@ -106,16 +101,16 @@ pub enum Error {
         model: ModelId,
     },
     /// The peer made no progress for too long.
-    #[error("the other side did not answer in {after:?}; check the address, or raise the timeout")]
+    #[error("{}", LinkError::Timeout { after: *after })]
     Timeout {
         /// The limit that ran out.
         after: Duration,
     },
     /// The connection ended early.
-    #[error("the connection was lost ({0}); check the network and that the other side is running")]
+    #[error("{}", LinkError::Lost(copy(.0)))]
     Lost(io::Error),
     /// A frame was damaged, repeated or out of place.
-    #[error("received {0}; check the network and any proxy on the way")]
+    #[error("{}", LinkError::Damaged(.0))]
     Damaged(&'static str),
     /// The server's manifest is invalid, insecure or too large.
     #[error(transparent)]
@@ -142,39 +137,38 @@ impl Error {
                 | Self::Refused(Busy | Draining | TimedOut | Damaged)
         )
     }
-
-    /// Classifies an error from a stream, which may wrap one of rustls's.
-    pub(super) fn from_stream(error: io::Error) -> Self {
-        use rustls::AlertDescription as Alert;
-        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            Some(rustls::Error::InvalidCertificate(cause)) => {
-                Self::UntrustedCertificate { cause: cause.to_string() }
-            }
-            Some(rustls::Error::AlertReceived(
-                alert @ (Alert::BadCertificate
-                | Alert::CertificateExpired
-                | Alert::CertificateRequired
-                | Alert::CertificateRevoked
-                | Alert::CertificateUnknown
-                | Alert::DecryptError
-                | Alert::UnknownCA
-                | Alert::UnsupportedCertificate),
-            )) => Self::CertificateRejected { cause: format!("{alert:?}") },
-            _ => Self::Lost(error),
-        }
-    }
-
-    /// Like [`Self::from_stream`], where a malformed record means that the peer speaks no TLS.
-    pub(super) fn from_tls_handshake(error: io::Error) -> Self {
-        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            Some(rustls::Error::InvalidMessage(_)) => Self::PeerLacksTls,
-            _ => Self::from_stream(error),
-        }
-    }
 }
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
+}
+
+impl From<LinkError> for Error {
+    fn from(error: LinkError) -> Self {
+        match error {
+            LinkError::InvalidAddress { address } => Self::InvalidAddress { address },
+            LinkError::InvalidToken => Self::InvalidToken,
+            LinkError::InvalidTls { what, cause } => Self::InvalidTls { what, cause },
+            LinkError::Listen { address, cause } => Self::Listen { address, cause },
+            LinkError::Exposed { address } => Self::Exposed { address },
+            LinkError::Connect { address, cause } => Self::Connect { address, cause },
+            LinkError::NotSilentWood => Self::NotSilentWood,
+            LinkError::PeerUsesTls => Self::PeerUsesTls,
+            LinkError::PeerLacksTls => Self::PeerLacksTls,
+            LinkError::UntrustedCertificate { cause } => Self::UntrustedCertificate { cause },
+            LinkError::CertificateRejected { cause } => Self::CertificateRejected { cause },
+            LinkError::WireVersion { ours, theirs } => Self::WireVersion { ours, theirs },
+            LinkError::Timeout { after } => Self::Timeout { after },
+            LinkError::Lost(cause) => Self::Lost(cause),
+            LinkError::Damaged(what) => Self::Damaged(what),
+            other => Self::Lost(io::Error::other(other)),
+        }
+    }
+}
+
+/// As much of `error` as a message shows.
+fn copy(error: &io::Error) -> io::Error {
+    io::Error::other(error.to_string())
 }

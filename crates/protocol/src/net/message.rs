@@ -18,18 +18,36 @@
 //! the connection. bincode numbers the variants, so their order is part of the format.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use silentwood_link::{Error as LinkError, Link, ShownToken};
 
 use super::Error;
-use super::token::Secret;
+
+const MAGIC: [u8; 4] = *b"SWOD";
+const VERSION: u16 = 1;
+
+/// The most that a manifest may take on the wire.
+pub(super) const MANIFEST_LIMIT: usize = 16 << 20;
+/// How often a server that is computing says so.
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
 
 pub(super) type Sha256Digest = [u8; 32];
 
+/// What both sides do first.
+pub(super) async fn greet(link: &mut Link) -> Result<(), Error> {
+    Ok(link.greet(MAGIC, VERSION).await?)
+}
+
+pub(super) fn out_of_place() -> Error {
+    LinkError::OUT_OF_PLACE.into()
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
-    List { token: Option<Secret> },
-    Open { token: Option<Secret>, model: Option<String>, version: Option<String> },
+    List { token: Option<ShownToken> },
+    Open { token: Option<ShownToken>, model: Option<String>, version: Option<String> },
     CachedKeys { digest: Sha256Digest },
     Keys,
     Query { rows: u32 },

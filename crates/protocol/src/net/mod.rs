@@ -34,27 +34,17 @@
 mod client;
 mod compute;
 mod error;
-mod link;
 mod message;
-mod party;
 mod server;
-mod tls;
-mod token;
+mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use client::{Predictions, Remote, Rows, Scorer, Traffic};
 pub use error::Error;
 pub use message::{ModelId, Refusal};
-pub use server::{Catalog, Grant, Limits, Listener, Service, Transport};
-pub use tls::{ClientTls, ServerTls};
-pub use token::Token;
-
-/// Links between the parties of `silentwood federate`. It may change in any release.
-#[doc(hidden)]
-pub mod internals {
-    pub use super::party::{Door, Invitation, Peer, PeerError, join};
-}
+pub use server::{Catalog, Grant, Limits, Service};
+pub use transport::{ClientTls, Listener, ServerTls, Token, Transport};
 
 /// No lock here guards an invariant that a panic could break, so one failed connection need not
 /// fail all later ones.

@@ -6,7 +6,6 @@ mod faults;
 mod formats;
 mod frames;
 mod limits;
-mod parties;
 mod reload;
 mod runs;
 mod setting;

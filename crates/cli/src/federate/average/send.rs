@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use silentwood::net::internals::Peer;
 use silentwood_federated::average::{Client, Error, Key, Mean, Tensors};
+use silentwood_link::party::Peer;
 
 use super::ROLE;
 use crate::federate::links::LinkArgs;

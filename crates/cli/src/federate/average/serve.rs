@@ -7,12 +7,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use silentwood::net::internals::{Invitation, Peer};
 use silentwood_federated::average::{Outcome, Server, Terms, Update};
+use silentwood_link::party::Peer;
 
 use super::ROLE;
 use crate::console::{counted, say, warn};
-use crate::federate::links::{Door, LinkArgs};
+use crate::federate::links::{self, Door, LinkArgs};
 use crate::federate::partner::Partner;
 use crate::{Usage, secrets, serve};
 
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
     (terms.min_clients, terms.fraction_bits) = (args.min_clients, args.fraction_bits);
     terms.check().map_err(|error| Usage(format!("--{error}")))?;
     let server = Arc::new(Server::new(terms)?);
-    let invitation = Invitation { role: ROLE, token: secrets::token(args.token_file.as_deref())? };
+    let invitation = links::invitation(ROLE, secrets::token(args.token_file.as_deref())?);
     let door = args.links.listen(&args.listen, vec![invitation], "--token-file")?;
 
     let wait = args.links.wait;

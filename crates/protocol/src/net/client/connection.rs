@@ -3,11 +3,12 @@
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
+use silentwood_link::{Frame, Link, within};
+
 use super::Remote;
 use crate::client::Answer;
 use crate::net::compute::Compute;
-use crate::net::link::{Frame, LONGEST_WAIT, Link, MANIFEST_LIMIT, OUT_OF_PLACE, within};
-use crate::net::message::{Request, Response, Sha256Digest};
+use crate::net::message::{MANIFEST_LIMIT, Request, Response, Sha256Digest, greet, out_of_place};
 use crate::net::{Error, ModelId};
 use crate::{Client, Manifest};
 
@@ -30,7 +31,7 @@ impl Offer {
 
 impl Connection {
     pub async fn greet(mut link: Link) -> Result<Self, Error> {
-        link.greet().await?;
+        greet(&mut link).await?;
         Ok(Self { link })
     }
 
@@ -39,22 +40,22 @@ impl Connection {
     }
 
     pub async fn list(mut self, remote: &Remote) -> Result<Vec<ModelId>, Error> {
-        self.link.send(&Request::List { token: remote.token.clone().map(|token| token.0) }).await?;
+        self.link.send(&Request::List { token: remote.shown_token() }).await?;
         match self.receive(None).await? {
             Frame::Message(Response::Models(models)) => Ok(models),
-            _ => Err(OUT_OF_PLACE),
+            _ => Err(out_of_place()),
         }
     }
 
     pub async fn open(mut self, remote: &Remote) -> Result<(Self, Offer), Error> {
         let request = Request::Open {
-            token: remote.token.clone().map(|token| token.0),
+            token: remote.shown_token(),
             model: remote.model.clone(),
             version: remote.version.clone(),
         };
         self.link.send(&request).await?;
         let Frame::Message(Response::Offer(model)) = self.receive(None).await? else {
-            return Err(OUT_OF_PLACE);
+            return Err(out_of_place());
         };
         if remote.model.as_ref().is_some_and(|name| name != model.name())
             || remote.version.as_ref().is_some_and(|version| version != model.version())
@@ -71,7 +72,7 @@ impl Connection {
         match self.receive(None).await? {
             Frame::Message(Response::Ready) => Ok(true),
             Frame::Message(Response::UnknownKeys) => Ok(false),
-            _ => Err(OUT_OF_PLACE),
+            _ => Err(out_of_place()),
         }
     }
 
@@ -80,7 +81,7 @@ impl Connection {
         self.link.send_data(keys).await?;
         match self.receive(None).await? {
             Frame::Message(Response::Ready) => Ok(()),
-            _ => Err(OUT_OF_PLACE),
+            _ => Err(out_of_place()),
         }
     }
 
@@ -112,7 +113,7 @@ impl Connection {
     async fn receive_data(&mut self, size: RangeInclusive<usize>) -> Result<Vec<u8>, Error> {
         match self.receive(Some(size)).await? {
             Frame::Data(data) => Ok(data),
-            Frame::Message(_) => Err(OUT_OF_PLACE),
+            Frame::Message(_) => Err(out_of_place()),
         }
     }
 
@@ -130,6 +131,6 @@ impl Connection {
                 }
             }
         };
-        within(LONGEST_WAIT, answer).await
+        within(Link::LONGEST_WAIT, answer).await
     }
 }

@@ -3,10 +3,8 @@
 mod connection;
 mod pipeline;
 mod remote;
-mod retry;
 mod scorer;
 
 pub use pipeline::{Predictions, Rows};
 pub use remote::Remote;
-pub(super) use retry::Backoff;
 pub use scorer::{Scorer, Traffic};

@@ -1,20 +1,16 @@
 //! The way to a server, and what to ask it for.
 
-use std::net::IpAddr;
-use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 use std::{fmt, io};
 
 use silentwood_core::plan::cost;
+use silentwood_link::{Backoff, Link, Route, ShownToken, within};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 
 use super::Scorer;
 use super::connection::{Connection, Offer};
-use super::retry::Backoff;
 use crate::Manifest;
-use crate::net::link::{Link, Stream, within};
 use crate::net::{ClientTls, Error, ModelId, Refusal, Token, lock};
 
 /// An address that stays silent this long is taken to be wrong, however long the timeout is.
@@ -22,8 +18,6 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_IN_FLIGHT: usize = 8;
 /// Large queries get fewer lanes by default, since the server chooses their size.
 const BYTES_IN_FLIGHT: usize = 512 << 20;
-
-type Dialing = Pin<Box<dyn Future<Output = io::Result<Box<dyn Stream>>> + Send>>;
 
 /// A server as a client sees it: how to reach it, and which model to use.
 ///
@@ -42,24 +36,14 @@ type Dialing = Pin<Box<dyn Future<Output = io::Result<Box<dyn Stream>>> + Send>>
 /// ```
 #[derive(Clone)]
 pub struct Remote {
-    address: String,
-    host: String,
-    dial: Arc<dyn Fn() -> Dialing + Send + Sync>,
-    tls: Tls,
-    pub(in crate::net) token: Option<Token>,
+    route: Route,
+    token: Option<Token>,
     pub(super) model: Option<String>,
     pub(super) version: Option<String>,
     timeout: Duration,
-    pub(in crate::net) retry_for: Duration,
+    pub(super) retry_for: Duration,
     batch: Option<usize>,
     in_flight: Option<usize>,
-}
-
-#[derive(Clone, Debug)]
-enum Tls {
-    Off,
-    System,
-    Given(Box<ClientTls>),
 }
 
 impl Remote {
@@ -67,23 +51,7 @@ impl Remote {
     /// any other by TLS with the system's authorities, unless [`tls`](Self::tls) or
     /// [`plaintext`](Self::plaintext) says otherwise.
     pub fn tcp(address: &str) -> Result<Self, Error> {
-        let invalid = || Error::InvalidAddress { address: address.to_owned() };
-        let (host, port) = address.rsplit_once(':').ok_or_else(invalid)?;
-        let (host, port) = (host.trim_matches(['[', ']']), port.parse().map_err(|_| invalid())?);
-        if host.is_empty() || host.contains('/') {
-            return Err(invalid());
-        }
-        let target: (String, u16) = (host.to_owned(), port);
-        let remote = Self::dial(host, move || {
-            let target = target.clone();
-            async move {
-                let stream = TcpStream::connect(target).await?;
-                stream.set_nodelay(true)?;
-                Ok(stream)
-            }
-        });
-        let tls = if is_loopback(host) { Tls::Off } else { Tls::System };
-        Ok(Self { address: address.to_owned(), tls, ..remote })
+        Ok(Self::along(Route::tcp(address)?))
     }
 
     /// A server that `dial` opens streams to, as many as pipelining and retries need. `host` names
@@ -93,14 +61,12 @@ impl Remote {
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
         F: Future<Output = io::Result<S>> + Send + 'static,
     {
+        Self::along(Route::dial(host, dial))
+    }
+
+    fn along(route: Route) -> Self {
         Self {
-            address: host.to_owned(),
-            host: host.to_owned(),
-            dial: Arc::new(move || {
-                let dialing = dial();
-                Box::pin(async { Ok(Box::new(dialing.await?) as Box<dyn Stream>) })
-            }),
-            tls: Tls::Off,
+            route,
             token: None,
             model: None,
             version: None,
@@ -124,12 +90,12 @@ impl Remote {
 
     /// Uses TLS with these settings.
     pub fn tls(self, tls: ClientTls) -> Self {
-        Self { tls: Tls::Given(Box::new(tls)), ..self }
+        Self { route: self.route.tls(tls.0), ..self }
     }
 
     /// Uses no TLS. Rows stay encrypted, but anyone on the path can read the token and alter scores.
     pub fn plaintext(self) -> Self {
-        Self { tls: Tls::Off, ..self }
+        Self { route: self.route.plaintext(), ..self }
     }
 
     /// Shows this token to the server.
@@ -207,31 +173,16 @@ impl Remote {
 
     /// Reads the system's authorities now, so that later connections need not.
     pub(super) fn settle_tls(self) -> Result<Self, Error> {
-        Ok(if matches!(self.tls, Tls::System) { self.tls(ClientTls::system()?) } else { self })
+        Ok(Self { route: self.route.settle_tls()?, ..self })
+    }
+
+    pub(super) fn shown_token(&self) -> Option<ShownToken> {
+        self.token.as_ref().map(|token| token.0.show())
     }
 
     pub(super) async fn reach(&self) -> Result<Connection, Error> {
-        self.reach_with(Connection::greet).await
-    }
-
-    /// Opens a stream, and lets `greet` speak first on it.
-    pub(in crate::net) async fn reach_with<T, F>(
-        &self,
-        greet: impl FnOnce(Link) -> F,
-    ) -> Result<T, Error>
-    where
-        F: Future<Output = Result<T, Error>>,
-    {
-        let greeted = async {
-            let unreachable = |cause| Error::Connect { address: self.address.clone(), cause };
-            let stream = (self.dial)().await.map_err(unreachable)?;
-            let stream = match &self.tls {
-                Tls::Off => stream,
-                Tls::System => ClientTls::system()?.connect(&self.host, stream).await?,
-                Tls::Given(tls) => tls.connect(&self.host, stream).await?,
-            };
-            greet(Link::new(stream, self.timeout)).await
-        };
+        let greeted =
+            async { Connection::greet(Link::new(self.route.open().await?, self.timeout)).await };
         within(self.timeout.min(GREETING_TIMEOUT), greeted).await
     }
 
@@ -256,37 +207,9 @@ impl Remote {
 impl fmt::Debug for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Remote")
-            .field("address", &self.address)
-            .field("tls", &self.tls)
+            .field("route", &self.route)
             .field("model", &self.model)
             .field("version", &self.version)
             .finish_non_exhaustive()
-    }
-}
-
-/// Decided from the text, so that a forged DNS answer cannot turn TLS off.
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_loopback_defaults_to_plain_tcp() {
-        let plain = |address| matches!(Remote::tcp(address).unwrap().tls, Tls::Off);
-        assert!(["localhost:1", "127.0.0.1:1", "[::1]:1"].into_iter().all(plain));
-        assert!(!["localhost.example:1", "192.0.2.1:1", "[2001:db8::1]:1"].into_iter().any(plain));
-    }
-
-    #[test]
-    fn an_address_needs_a_host_and_a_port() {
-        for address in
-            ["", "localhost", ":1", "localhost:", "localhost:65536", "http://localhost:1"]
-        {
-            assert!(matches!(Remote::tcp(address), Err(Error::InvalidAddress { .. })), "{address}");
-        }
     }
 }

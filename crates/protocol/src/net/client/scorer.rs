@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
+use silentwood_link::Backoff;
 use tokio::sync::Semaphore;
 use zeroize::Zeroizing;
 
 use super::connection::{Connection, Offer};
-use super::retry::Backoff;
 use super::{Predictions, Remote, Rows, pipeline};
 use crate::client::Answer;
 use crate::net::compute::Compute;

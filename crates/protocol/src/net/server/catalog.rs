@@ -5,11 +5,10 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use sha2::{Digest, Sha256};
+use silentwood_link::Certificate;
 
-use crate::net::link::MANIFEST_LIMIT;
-use crate::net::message::{Name, Sha256Digest};
-use crate::net::{Error, ModelId, Refusal, Token, tls};
+use crate::net::message::{MANIFEST_LIMIT, Name, Sha256Digest};
+use crate::net::{Error, ModelId, Refusal, Token};
 use crate::{Reveal, Server};
 
 /// The list of models must fit one message.
@@ -55,13 +54,7 @@ pub struct Grant {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Credential {
     Token(Sha256Digest),
-    Certificate(Sha256Digest),
-}
-
-impl Credential {
-    pub fn certificate(der: &[u8]) -> Self {
-        Self::Certificate(Sha256::digest(der).into())
-    }
+    Certificate(Certificate),
 }
 
 impl Grant {
@@ -81,15 +74,14 @@ impl Grant {
 
     /// Adds a token.
     pub fn token(mut self, token: &Token) -> Self {
-        self.credentials.push(Credential::Token(token.0.digest()));
+        self.credentials.push(Credential::Token(token.0.show().digest()));
         self
     }
 
     /// Adds the first certificate in `pem`. It must also come from an authority that the
     /// [`ServerTls`](crate::net::ServerTls) names.
     pub fn certificate(mut self, pem: &[u8]) -> Result<Self, Error> {
-        let chain = tls::certificates("the client's certificate", pem)?;
-        self.credentials.push(Credential::certificate(&chain[0]));
+        self.credentials.push(Credential::Certificate(Certificate::first_in(pem)?));
         Ok(self)
     }
 

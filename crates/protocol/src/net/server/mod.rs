@@ -5,13 +5,10 @@ mod catalog;
 mod key_cache;
 mod limits;
 mod listener;
-mod lobby;
 mod metrics;
 mod service;
 mod visit;
 
 pub use catalog::{Catalog, Grant};
 pub use limits::Limits;
-pub use listener::{Listener, Transport};
-pub(super) use lobby::Lobby;
 pub use service::Service;

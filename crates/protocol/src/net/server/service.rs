@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use silentwood_link::Lobby;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
 use super::account::{Account, Tally};
 use super::key_cache::KeyCache;
-use super::lobby::Lobby;
 use super::metrics::Metrics;
-use super::{Catalog, Limits, Listener, listener, visit};
+use super::{Catalog, Limits, listener, visit};
 use crate::net::compute::Compute;
-use crate::net::{Error, Refusal, lock};
+use crate::net::{Error, Listener, Refusal, lock};
 
 /// Serves a [`Catalog`] within [`Limits`]. Clones are handles to one service.
 ///

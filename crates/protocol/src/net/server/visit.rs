@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
+use silentwood_link::{Frame, Link, ShownToken, Stream, within};
 use tokio::time::timeout;
 
 use super::account::{Account, Held, Share};
@@ -12,9 +13,7 @@ use super::catalog::{Credential, Hosted};
 use super::key_cache::Keys;
 use super::metrics::reason;
 use super::service::State;
-use crate::net::link::{Frame, HEARTBEAT, Link, OUT_OF_PLACE, Stream, within};
-use crate::net::message::{Request, Response};
-use crate::net::token::Secret;
+use crate::net::message::{HEARTBEAT, Request, Response, greet, out_of_place};
 use crate::net::{Error, Refusal};
 use crate::{ServerStep, Session};
 
@@ -34,7 +33,7 @@ pub(super) async fn serve(
         if let Some(refusal) = refusal_for(error) {
             let farewell = async {
                 link.send(&Response::Refused(refusal)).await?;
-                let mut lingering = pin!(async { link.linger().await.map_err(Error::Lost) });
+                let mut lingering = pin!(async { Ok(link.linger().await?) });
                 match state.unless_draining(&mut lingering).await {
                     Err(Error::Refused(_)) => within(LAST_WAIT, lingering).await,
                     outcome => outcome,
@@ -75,22 +74,22 @@ async fn converse(
     certificate: Option<Credential>,
 ) -> Result<(), Error> {
     let first_request = async {
-        link.greet().await?;
+        greet(link).await?;
         state.unless_draining(receive_request(link)).await
     };
-    let credential = |token: Option<Secret>| {
+    let credential = |token: Option<ShownToken>| {
         token.map(|token| Credential::Token(token.digest())).or(certificate)
     };
     match within(state.limits.handshake_timeout, state.lobby.wait(first_request)).await? {
         Request::List { token } => {
             let catalog = state.catalog();
             let models = catalog.available(&*catalog.identify(credential(token))?);
-            link.send(&Response::Models(models)).await
+            Ok(link.send(&Response::Models(models)).await?)
         }
         Request::Open { token, model, version } => {
             Visit::admit(state, link, credential(token), model, version)?.run().await
         }
-        _ => Err(OUT_OF_PLACE),
+        _ => Err(out_of_place()),
     }
 }
 
@@ -140,7 +139,7 @@ impl<'a> Visit<'a> {
             let waiting = while_idle(state, &keys, Session::prepare, self.next_request());
             match state.unless_draining(waiting).await? {
                 Some(Request::Query { rows }) => self.answer(&keys, rows).await?,
-                Some(_) => return Err(OUT_OF_PLACE),
+                Some(_) => return Err(out_of_place()),
                 None => return Ok(()),
             }
         }
@@ -161,11 +160,12 @@ impl<'a> Visit<'a> {
                 None => return Ok(None),
             };
             if keys.is_some() {
-                return self.link.send(&Response::Ready).await.map(|()| keys);
+                self.link.send(&Response::Ready).await?;
+                return Ok(keys);
             }
             self.link.send(&Response::UnknownKeys).await?;
         }
-        Err(OUT_OF_PLACE)
+        Err(out_of_place())
     }
 
     async fn receive_keys(&mut self) -> Result<Arc<Keys>, Error> {
@@ -280,13 +280,13 @@ async fn while_idle<T>(
 async fn receive_request(link: &mut Link) -> Result<Request, Error> {
     match link.receive(None).await? {
         Frame::Message(request) => Ok(request),
-        Frame::Data(_) => Err(OUT_OF_PLACE),
+        Frame::Data(_) => Err(out_of_place()),
     }
 }
 
 async fn receive_data(link: &mut Link, size: usize) -> Result<Vec<u8>, Error> {
     match link.receive::<Request>(Some(size..=size)).await? {
         Frame::Data(data) => Ok(data),
-        Frame::Message(_) => Err(OUT_OF_PLACE),
+        Frame::Message(_) => Err(out_of_place()),
     }
 }

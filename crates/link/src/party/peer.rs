@@ -8,9 +8,9 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
-use super::{PeerError, Signal};
-use crate::net::Error;
-use crate::net::link::{Frame, LONGEST_WAIT, Link, OUT_OF_PLACE};
+use super::signal::{PeerError, Signal};
+use crate::error::Error;
+use crate::frame::{Frame, Link};
 
 /// The most bytes in one message.
 const DATA_LIMIT: usize = 8 << 20;
@@ -40,7 +40,7 @@ impl Peer {
         let ending = Arc::new(OnceLock::new());
         let outcome = ending.clone();
         // A peer that is busy need not read. Only its silence shows that it is gone.
-        let (receiver, sender) = link.split(LONGEST_WAIT);
+        let (receiver, sender) = link.split(Link::LONGEST_WAIT);
         let task = tokio::spawn(async move {
             let cause = tokio::select! {
                 cause = receive_all(receiver, &incoming) => cause,
@@ -69,7 +69,7 @@ impl Peer {
 
     /// Ends the link once the other side has all that was sent.
     pub fn finish(&self) {
-        self.end(Signal::Done, LONGEST_WAIT);
+        self.end(Signal::Done, Link::LONGEST_WAIT);
     }
 
     /// Ends the link, and shows `reason` to the other side. It also frees any thread that waits in
@@ -91,7 +91,7 @@ impl Peer {
     }
 
     fn cause(&self) -> PeerError {
-        self.ending().unwrap_or_else(|| Error::Panicked.into())
+        self.ending().unwrap_or(PeerError::Panicked)
     }
 }
 
@@ -102,7 +102,7 @@ async fn receive_all(mut link: Link, incoming: &mpsc::Sender<Vec<u8>>) -> PeerEr
             Ok(Frame::Message(Signal::Alive)) => {}
             Ok(Frame::Message(Signal::Done)) => return PeerError::Finished,
             Ok(Frame::Message(Signal::Stop(reason))) => return PeerError::stopped(&reason),
-            Ok(Frame::Message(_)) => return OUT_OF_PLACE.into(),
+            Ok(Frame::Message(_)) => return Error::OUT_OF_PLACE.into(),
             Err(error) => return error.into(),
         }
     }

@@ -1,7 +1,7 @@
 //! Frames on a byte stream, with every read and write bounded in size and time.
 //!
-//! Each side first sends `SWOD` and its wire version as a little-endian `u16`. Frames follow: a
-//! [`Header`], then either a bincode message or raw data whose size the receiver already knows.
+//! Each side first sends four bytes that name the conversation, and its version as a little-endian
+//! `u16`. Frames follow: a [`Header`], then a bincode message or raw data of an expected size.
 //! A ciphertext with a flipped bit still decrypts, to a wrong answer, so frames are numbered and
 //! carry a checksum. That catches accidents; only TLS stops an attacker on the path.
 
@@ -13,27 +13,16 @@ use bincode::config::{Config, standard};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufStream};
-use tokio::io::{empty, join, sink};
 
-use super::Error;
+use crate::error::Error;
 
-const MAGIC: [u8; 4] = *b"SWOD";
-const VERSION: u16 = 1;
 const HEADER_BYTES: usize = 20;
 const MESSAGE_LIMIT: usize = 64 << 10;
 /// A timeout applies to each piece, so that large keys cross a slow link and a trickle does not.
 const PIECE_BYTES: usize = 256 << 10;
 
-/// The most that a manifest may take on the wire.
-pub(super) const MANIFEST_LIMIT: usize = 16 << 20;
-/// How often a server that is computing says so.
-pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
-/// No peer may keep this side waiting longer for one thing, however often it says so.
-pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(3600);
-
-pub(super) const OUT_OF_PLACE: Error = Error::Damaged("a frame that does not belong here");
-
-pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+/// Anything that carries bytes both ways.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 #[derive(Serialize, Deserialize)]
@@ -52,13 +41,16 @@ enum Kind {
     Data,
 }
 
-pub(super) enum Frame<M> {
+/// What a [`Link`] receives.
+pub enum Frame<M> {
+    /// A value of at most 64 KiB.
     Message(M),
+    /// Bytes that the link does not look into.
     Data(Vec<u8>),
 }
 
 /// One end of a connection. After an error or a cancelled call, nothing more can be received.
-pub(super) struct Link {
+pub struct Link {
     stream: BufStream<Box<dyn Stream>>,
     timeout: Duration,
     frames_sent: u32,
@@ -67,6 +59,10 @@ pub(super) struct Link {
 }
 
 impl Link {
+    /// No peer may keep this side waiting longer for one thing, however often it asks for patience.
+    pub const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+
+    /// Takes over `stream`. Each 256 KiB that is read or written may take `timeout`.
     pub fn new(stream: Box<dyn Stream>, timeout: Duration) -> Self {
         let stream = BufStream::new(stream);
         Self { stream, timeout, frames_sent: 0, frames_received: 0, bytes: 0 }
@@ -77,13 +73,9 @@ impl Link {
         self.bytes
     }
 
-    /// Exchanges greetings. A client sends its token only after this has succeeded.
-    pub async fn greet(&mut self) -> Result<(), Error> {
-        self.greet_as(MAGIC, VERSION).await
-    }
-
-    /// The same for another conversation in these frames.
-    pub async fn greet_as(&mut self, magic: [u8; 4], ours: u16) -> Result<(), Error> {
+    /// Exchanges greetings, which must name the same conversation and version. A token is sent only
+    /// after this has succeeded.
+    pub async fn greet(&mut self, magic: [u8; 4], ours: u16) -> Result<(), Error> {
         self.write(&[&magic, &ours.to_le_bytes()]).await?;
         let greeting = self.read(magic.len() + 2).await?;
         match *greeting {
@@ -100,7 +92,10 @@ impl Link {
     }
 
     /// A link that only receives and one that only sends, with a timeout of its own.
-    pub fn split(self, send_timeout: Duration) -> (Self, Self) {
+    #[cfg(feature = "party")]
+    pub(crate) fn split(self, send_timeout: Duration) -> (Self, Self) {
+        use tokio::io::{empty, join, sink};
+
         let (input, output) = tokio::io::split(self.stream);
         let receiver = Self::new(Box::new(join(input, sink())), self.timeout);
         let sender = Self::new(Box::new(join(empty(), output)), send_timeout);
@@ -110,10 +105,12 @@ impl Link {
         )
     }
 
+    /// Sends a [`Frame::Message`]. It panics on a type that bincode cannot encode.
     pub async fn send(&mut self, message: &(impl Serialize + Sync)) -> Result<(), Error> {
         self.send_frame(Kind::Message, &encode(message)).await
     }
 
+    /// Sends a [`Frame::Data`].
     pub async fn send_data(&mut self, data: &[u8]) -> Result<(), Error> {
         self.send_frame(Kind::Data, data).await
     }
@@ -131,7 +128,7 @@ impl Link {
 
         let allowed = match header.kind {
             Kind::Message => 1..=MESSAGE_LIMIT,
-            Kind::Data => data_bytes.ok_or(OUT_OF_PLACE)?,
+            Kind::Data => data_bytes.ok_or(Error::OUT_OF_PLACE)?,
         };
         let length = usize::try_from(header.length).ok().filter(|length| allowed.contains(length));
         let payload = self.read(length.ok_or(Error::Damaged("a frame of the wrong size"))?).await?;
@@ -152,9 +149,12 @@ impl Link {
 
     /// Stops sending, and discards input until the peer leaves. Closing a socket that has unread
     /// input resets it, and the peer might never see the last frame.
-    pub async fn linger(&mut self) -> io::Result<()> {
-        self.stream.shutdown().await?;
-        tokio::io::copy_buf(&mut self.stream, &mut sink()).await.map(drop)
+    pub async fn linger(&mut self) -> Result<(), Error> {
+        self.stream.shutdown().await.map_err(Error::Lost)?;
+        tokio::io::copy_buf(&mut self.stream, &mut tokio::io::sink())
+            .await
+            .map(drop)
+            .map_err(Error::Lost)
     }
 
     async fn send_frame(&mut self, kind: Kind, payload: &[u8]) -> Result<(), Error> {
@@ -181,11 +181,12 @@ impl Link {
     }
 }
 
-pub(super) async fn within<T>(
+/// Does `work`, or fails with [`Error::Timeout`] after `limit`.
+pub async fn within<T, E: From<Error>>(
     limit: Duration,
-    work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Error> {
-    tokio::time::timeout(limit, work).await.unwrap_or(Err(Error::Timeout { after: limit }))
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    tokio::time::timeout(limit, work).await.map_err(|_| Error::Timeout { after: limit })?
 }
 
 async fn transfer<T>(limit: Duration, io: impl Future<Output = io::Result<T>>) -> Result<T, Error> {

@@ -1,37 +1,22 @@
-//! Links between parties that compute together, in the frames of [`link`](super::link).
-//!
-//! ```text
-//! the one that joins              the one with the door
-//! Hello                     ->
-//!                           <-    Welcome | Stop
-//! data                     <->    data                  any number, in both directions at once
-//! Done | Stop              <->    Done | Stop           whichever comes first ends the link
-//! ```
-//!
-//! A side with nothing to send says `Alive`. The greeting is not that of inference, so neither
-//! takes the other for its own. bincode numbers the variants, so their order is part of the format.
-
-mod meeting;
-mod peer;
+//! What parties say around their data, and how a link ends.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::meeting::{Door, Invitation, join};
-pub use self::peer::Peer;
-use super::Error;
-use super::token::Secret;
+use crate::error::Error;
+use crate::token::ShownToken;
 
-const MAGIC: [u8; 4] = *b"SWFD";
+pub(super) const MAGIC: [u8; 4] = *b"SWFD";
 /// It covers what the parties put into their data too.
-const VERSION: u16 = 1;
+pub(super) const VERSION: u16 = 1;
 /// The characters that are shown of a peer's reason.
 const LONGEST_REASON: usize = 1000;
 
+/// bincode numbers the variants, so their order is part of the format.
 #[derive(Serialize, Deserialize)]
-enum Signal {
-    Hello { role: String, token: Option<Secret> },
+pub(super) enum Signal {
+    Hello { role: String, token: Option<ShownToken> },
     Welcome,
     Alive,
     Done,
@@ -51,10 +36,13 @@ pub enum PeerError {
     /// The peer had finished, and this side had not.
     #[error("it finished before this side did; use the same release on both sides")]
     Finished,
+    /// The task that keeps the link has ended without a cause.
+    #[error("a link's task panicked; this is a bug, please report it")]
+    Panicked,
 }
 
 impl PeerError {
-    fn stopped(reason: &str) -> Self {
+    pub(super) fn stopped(reason: &str) -> Self {
         let safe = |letter: char| if letter.is_control() { ' ' } else { letter };
         Self::Stopped(reason.chars().take(LONGEST_REASON).map(safe).collect())
     }

@@ -6,24 +6,17 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroize;
 
-use super::Error;
-use super::message::Sha256Digest;
+use crate::error::Error;
 
 const LONGEST: usize = 4096;
 
 /// A secret that identifies a client to a server. `Debug` does not show it.
-///
-/// ```
-/// let token = silentwood::net::Token::new("8f1c0d6e52b94a7f\n")?;
-/// assert_eq!(format!("{token:?}"), "Token(..)");
-/// # Ok::<(), silentwood::net::Error>(())
-/// ```
 #[derive(Clone)]
-pub struct Token(pub(super) Secret);
+pub struct Token(ShownToken);
 
 /// A token on the wire. It is a type of its own so that [`Token`] cannot be serialised by mistake.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Secret(String);
+pub struct ShownToken(String);
 
 impl Token {
     /// Takes the token from `text`, without the white space or byte order mark around it.
@@ -32,18 +25,23 @@ impl Token {
         if text.is_empty() || text.len() > LONGEST || text.contains(char::is_control) {
             return Err(Error::InvalidToken);
         }
-        Ok(Self(Secret(text.to_owned())))
+        Ok(Self(ShownToken(text.to_owned())))
+    }
+
+    /// The token as a message holds it.
+    pub fn show(&self) -> ShownToken {
+        self.0.clone()
     }
 }
 
-impl Secret {
+impl ShownToken {
     /// A server keeps and compares digests only, so its timing says nothing about a token.
-    pub fn digest(&self) -> Sha256Digest {
+    pub fn digest(&self) -> [u8; 32] {
         Sha256::digest(&self.0).into()
     }
 }
 
-impl Drop for Secret {
+impl Drop for ShownToken {
     fn drop(&mut self) {
         self.0.zeroize();
     }

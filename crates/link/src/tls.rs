@@ -1,8 +1,9 @@
 //! TLS 1.3 through rustls. Settings are given as PEM text, which keeps rustls out of the API.
 
 use std::fmt::{self, Display};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use sha2::{Digest, Sha256};
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
@@ -12,20 +13,10 @@ use tokio_rustls::rustls::version::TLS13;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-use super::link::Stream;
-use super::{Error, lock};
+use crate::error::Error;
+use crate::frame::Stream;
 
 /// Whom a client trusts, and the certificate that it shows, if any.
-///
-/// ```no_run
-/// use std::fs::read;
-/// use silentwood::net::{ClientTls, Remote};
-///
-/// let tls = ClientTls::authority(&read("ca.pem")?)?;
-/// let tls = tls.identity(&read("acme.pem")?, &read("acme.key")?)?;
-/// let remote = Remote::tcp("scores.example.com:7878")?.tls(tls);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone)]
 pub struct ClientTls(ClientConfig);
 
@@ -58,7 +49,7 @@ impl ClientTls {
         Ok(Self(builder.with_root_certificates(roots).with_no_client_auth()))
     }
 
-    pub(super) async fn connect(
+    pub(crate) async fn connect(
         &self,
         host: &str,
         stream: Box<dyn Stream>,
@@ -70,23 +61,12 @@ impl ClientTls {
 }
 
 /// A server's certificate, and whose client certificates it verifies. Clones share one setting.
-///
-/// ```no_run
-/// use std::fs::read;
-/// use silentwood::net::{Listener, ServerTls, Transport};
-///
-/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-/// let tls = ServerTls::new(&read("server.pem")?, &read("server.key")?, None)?;
-/// let listener = Listener::bind("0.0.0.0:7878", Transport::Tls(tls)).await?;
-/// # Ok(())
-/// # }
-/// ```
 #[derive(Clone)]
 pub struct ServerTls(Arc<Mutex<TlsAcceptor>>);
 
 impl ServerTls {
     /// Shows this certificate chain. With `client_authority_pem`, clients may show a certificate
-    /// from those authorities; a [`Grant`](super::Grant) must still list it.
+    /// from those authorities.
     pub fn new(
         chain_pem: &[u8],
         key_pem: &[u8],
@@ -111,19 +91,39 @@ impl ServerTls {
 
     /// Uses `renewed` for every connection from now on.
     pub fn renew(&self, renewed: &Self) {
-        let acceptor = lock(&renewed.0).clone();
-        *lock(&self.0) = acceptor;
+        let acceptor = renewed.acceptor().clone();
+        *self.acceptor() = acceptor;
     }
 
-    /// Also returns the client's verified certificate, if it showed one.
-    pub(super) async fn accept(
+    /// Shakes hands with a client, and also returns its verified certificate, if it showed one.
+    pub async fn accept(
         &self,
         stream: Box<dyn Stream>,
-    ) -> Result<(Box<dyn Stream>, Option<CertificateDer<'static>>), Error> {
-        let acceptor = lock(&self.0).clone();
+    ) -> Result<(Box<dyn Stream>, Option<Certificate>), Error> {
+        let acceptor = self.acceptor().clone();
         let stream = acceptor.accept(stream).await.map_err(Error::from_tls_handshake)?;
-        let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first).cloned();
+        let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+        let certificate = certificate.map(Certificate::of);
         Ok((Box::new(stream), certificate))
+    }
+
+    fn acceptor(&self) -> MutexGuard<'_, TlsAcceptor> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Tells one client's certificate from any other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Certificate([u8; 32]);
+
+impl Certificate {
+    /// The first certificate in `pem`.
+    pub fn first_in(pem: &[u8]) -> Result<Self, Error> {
+        Ok(Self::of(&certificates("the client's certificate", pem)?[0]))
+    }
+
+    fn of(der: &CertificateDer<'_>) -> Self {
+        Self(Sha256::digest(der).into())
     }
 }
 
@@ -141,10 +141,7 @@ impl fmt::Debug for ServerTls {
 
 /// At least one certificate. The parser's errors quote the input, which may be a key, so they are
 /// not passed on.
-pub(super) fn certificates(
-    what: &'static str,
-    pem: &[u8],
-) -> Result<Vec<CertificateDer<'static>>, Error> {
+fn certificates(what: &'static str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Error> {
     match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
         Ok(chain) if !chain.is_empty() => Ok(chain),
         _ => Err(invalid(what)("expected PEM text with a BEGIN CERTIFICATE section")),

@@ -1,27 +1,29 @@
 //! The pause between attempts.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::net::Error;
-
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
-pub(in crate::net) struct Backoff {
+/// Pauses that grow from 20 ms to 2 s.
+#[derive(Debug)]
+pub struct Backoff {
     patience: Duration,
     first_failure: Option<Instant>,
     pause: Duration,
 }
 
 impl Backoff {
+    /// Gives up once `patience` has passed since the first failure.
     pub fn new(patience: Duration) -> Self {
         Self { patience, first_failure: None, pause: FIRST_PAUSE }
     }
 
     /// Pauses before another attempt, or returns `error` if patience has run out.
-    pub async fn wait(&mut self, error: Error) -> Result<(), Error> {
+    pub async fn wait<E: Display>(&mut self, error: E) -> Result<(), E> {
         if self.first_failure.get_or_insert_with(Instant::now).elapsed() >= self.patience {
             return Err(error);
         }

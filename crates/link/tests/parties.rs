@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::thread;
 use std::time::Duration;
 
-use silentwood::net::internals::{Door, Invitation, Peer, PeerError, join};
-use silentwood::net::{Error, Listener, Remote, Token, Transport};
+use silentwood_link::party::{Door, Invitation, Peer, PeerError, join};
+use silentwood_link::{Error, Link, Listener, Route, Token, Transport};
 use tokio::runtime::Runtime;
 
 const PATIENT: Duration = Duration::from_secs(60);
@@ -31,17 +31,20 @@ impl Place {
         Self { door, address, runtime }
     }
 
-    fn join(&self, role: &str, token: Option<&str>, timeout: Duration) -> Result<Peer, PeerError> {
-        let mut remote = Remote::tcp(&self.address).unwrap().timeout(timeout);
-        if let Some(token) = token {
-            remote = remote.token(Token::new(token).unwrap());
-        }
-        self.runtime.block_on(join(&remote, role))
+    fn join(
+        &self,
+        role: &'static str,
+        token: Option<&str>,
+        timeout: Duration,
+    ) -> Result<Peer, PeerError> {
+        let invitation = Invitation { role, token: token.map(|token| Token::new(token).unwrap()) };
+        let route = Route::tcp(&self.address).unwrap();
+        self.runtime.block_on(join(&route, &invitation, timeout, PATIENT))
     }
 
     fn pair(&mut self, timeout: Duration) -> (Peer, Peer) {
         let near = self.join("a host", Some("h"), timeout).unwrap();
-        let (index, _, far) = self.runtime.block_on(self.door.next()).unwrap();
+        let (index, far) = self.runtime.block_on(self.door.next()).unwrap();
         assert_eq!(index, 1);
         (near, far)
     }
@@ -79,7 +82,9 @@ fn only_the_invited_get_in_and_strangers_keep_nobody_out() {
         let refusal = place.join(role, token, PATIENT).err().unwrap().to_string();
         assert!(refusal.contains(message), "{refusal}");
     }
-    let inference = place.runtime.block_on(Remote::tcp(&place.address).unwrap().models());
+    let inference = place.runtime.block_on(async {
+        Link::new(Route::tcp(&place.address)?.open().await?, PATIENT).greet(*b"SWOD", 1).await
+    });
     assert!(matches!(inference, Err(Error::NotSilentWood)));
     place.pair(PATIENT);
 }
@@ -133,7 +138,7 @@ fn a_silent_party_is_given_up() {
     stream.read_exact(&mut greeting).unwrap();
     assert_eq!(greeting, opening[0]);
 
-    let (_, _, peer) = place.runtime.block_on(place.door.next()).unwrap();
+    let (_, peer) = place.runtime.block_on(place.door.next()).unwrap();
     let ending = peer.receive().unwrap_err();
     assert!(matches!(ending, PeerError::Link(error) if matches!(*error, Error::Timeout { .. })));
 }

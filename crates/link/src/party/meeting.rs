@@ -8,14 +8,17 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::{MAGIC, Peer, PeerError, Signal, VERSION};
-use crate::net::client::Backoff;
-use crate::net::link::{Frame, Link, OUT_OF_PLACE, Stream, within};
-use crate::net::server::Lobby;
-use crate::net::token::Secret;
-use crate::net::{Error, Listener, Remote, Token, Transport};
+use super::peer::Peer;
+use super::signal::{MAGIC, PeerError, Signal, VERSION};
+use crate::backoff::Backoff;
+use crate::error::Error;
+use crate::frame::{Frame, Link, Stream, within};
+use crate::listener::{Listener, Transport};
+use crate::lobby::Lobby;
+use crate::route::Route;
+use crate::token::{ShownToken, Token};
 
-/// Whom a [`Door`] admits.
+/// Whom a [`Door`] admits, and what that party shows to [`join`] it.
 pub struct Invitation {
     /// What the party must say that it is, such as `a host that trains`.
     pub role: &'static str,
@@ -25,7 +28,7 @@ pub struct Invitation {
 
 /// Admits invited parties until it is dropped. Whoever else comes changes nothing.
 pub struct Door {
-    arrivals: mpsc::Receiver<(usize, SocketAddr, Peer)>,
+    arrivals: mpsc::Receiver<(usize, Peer)>,
     _accepting: JoinSet<()>,
 }
 
@@ -35,21 +38,34 @@ struct Porter {
     lobby: Lobby,
 }
 
-/// Joins the party at `remote`, and keeps trying for its `retry_for` while nobody answers.
-pub async fn join(remote: &Remote, role: &str) -> Result<Peer, PeerError> {
-    let introduce = |mut link: Link| async move {
-        link.greet_as(MAGIC, VERSION).await?;
-        let token = remote.token.clone().map(|token| token.0);
-        link.send(&Signal::Hello { role: role.to_owned(), token }).await?;
+/// Joins the party at the end of `route`, which may then be silent for `timeout`. It keeps trying
+/// for `patience` while nobody answers.
+pub async fn join(
+    route: &Route,
+    invitation: &Invitation,
+    timeout: Duration,
+    patience: Duration,
+) -> Result<Peer, PeerError> {
+    let introduce = || async move {
+        let mut link = Link::new(route.open().await?, timeout);
+        link.greet(MAGIC, VERSION).await?;
+        let (role, token) =
+            (invitation.role.to_owned(), invitation.token.as_ref().map(Token::show));
+        link.send(&Signal::Hello { role, token }).await?;
         Ok((link.receive(None).await?, link))
     };
-    let mut backoff = Backoff::new(remote.retry_for);
+    let mut backoff = Backoff::new(patience);
     loop {
-        return match remote.reach_with(introduce).await {
+        return match within(timeout, introduce()).await {
             Ok((Frame::Message(Signal::Welcome), link)) => Ok(Peer::new(link)),
             Ok((Frame::Message(Signal::Stop(reason)), _)) => Err(PeerError::stopped(&reason)),
-            Ok(_) => Err(OUT_OF_PLACE.into()),
-            Err(error) if error.is_transient() => {
+            Ok(_) => Err(Error::OUT_OF_PLACE.into()),
+            Err(
+                error @ (Error::Connect { .. }
+                | Error::Timeout { .. }
+                | Error::Lost(_)
+                | Error::Damaged(_)),
+            ) => {
                 backoff.wait(error).await?;
                 continue;
             }
@@ -79,7 +95,7 @@ impl Door {
                 visits.spawn(async move {
                     let greeted = within(timeout, porter.greet(stream, transport));
                     match porter.lobby.wait(greeted).await {
-                        Ok(Ok((index, peer))) => drop(admitted.send((index, address, peer)).await),
+                        Ok(Ok(arrival)) => drop(admitted.send(arrival).await),
                         Ok(Err(refusal)) => turned_away(address, PeerError::Stopped(refusal)),
                         Err(error) => turned_away(address, error.into()),
                     }
@@ -89,9 +105,9 @@ impl Door {
         Self { arrivals, _accepting: accepting }
     }
 
-    /// The next party, with the index of its invitation and its address.
-    pub async fn next(&mut self) -> Result<(usize, SocketAddr, Peer), Error> {
-        self.arrivals.recv().await.ok_or(Error::Panicked)
+    /// The next party, with the index of its invitation.
+    pub async fn next(&mut self) -> Result<(usize, Peer), PeerError> {
+        self.arrivals.recv().await.ok_or(PeerError::Panicked)
     }
 }
 
@@ -107,9 +123,9 @@ impl Porter {
             (stream, _) = tls.accept(stream).await?;
         }
         let mut link = Link::new(stream, self.timeout);
-        link.greet_as(MAGIC, VERSION).await?;
+        link.greet(MAGIC, VERSION).await?;
         let Frame::Message(Signal::Hello { role, token }) = link.receive(None).await? else {
-            return Err(OUT_OF_PLACE);
+            return Err(Error::OUT_OF_PLACE);
         };
         match self.invitation(&role, token.as_ref()) {
             Ok(index) => {
@@ -123,11 +139,14 @@ impl Porter {
         }
     }
 
-    fn invitation(&self, role: &str, token: Option<&Secret>) -> Result<usize, String> {
-        let shown = token.map(Secret::digest);
+    fn invitation(&self, role: &str, token: Option<&ShownToken>) -> Result<usize, String> {
+        let shown = token.map(ShownToken::digest);
         let admits = |invitation: &Invitation| {
             invitation.role == role
-                && invitation.token.as_ref().is_none_or(|token| Some(token.0.digest()) == shown)
+                && invitation
+                    .token
+                    .as_ref()
+                    .is_none_or(|token| Some(token.show().digest()) == shown)
         };
         self.invitations.iter().position(admits).ok_or_else(|| {
             let mut roles: Vec<_> = self.invitations.iter().map(|each| each.role).collect();

@@ -1,0 +1,139 @@
+//! The transport's settings, with this module's [`Error`].
+
+use std::fmt;
+use std::net::SocketAddr;
+
+use silentwood_link as link;
+
+use super::error::Error;
+
+/// A secret that identifies a client to a server. `Debug` does not show it.
+///
+/// ```
+/// let token = silentwood::net::Token::new("8f1c0d6e52b94a7f\n")?;
+/// assert_eq!(format!("{token:?}"), "Token(..)");
+/// # Ok::<(), silentwood::net::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Token(pub(super) link::Token);
+
+impl Token {
+    /// Takes the token from `text`, without the white space or byte order mark around it.
+    pub fn new(text: &str) -> Result<Self, Error> {
+        Ok(Self(link::Token::new(text)?))
+    }
+}
+
+/// Whom a client trusts, and the certificate that it shows, if any.
+///
+/// ```no_run
+/// use std::fs::read;
+/// use silentwood::net::{ClientTls, Remote};
+///
+/// let tls = ClientTls::authority(&read("ca.pem")?)?;
+/// let tls = tls.identity(&read("acme.pem")?, &read("acme.key")?)?;
+/// let remote = Remote::tcp("scores.example.com:7878")?.tls(tls);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct ClientTls(pub(super) link::ClientTls);
+
+impl ClientTls {
+    /// Trusts the operating system's authorities.
+    pub fn system() -> Result<Self, Error> {
+        Ok(Self(link::ClientTls::system()?))
+    }
+
+    /// Trusts only the authorities in `pem`.
+    pub fn authority(pem: &[u8]) -> Result<Self, Error> {
+        Ok(Self(link::ClientTls::authority(pem)?))
+    }
+
+    /// Shows this certificate chain to a server that asks for one.
+    pub fn identity(self, chain_pem: &[u8], key_pem: &[u8]) -> Result<Self, Error> {
+        Ok(Self(self.0.identity(chain_pem, key_pem)?))
+    }
+}
+
+/// A server's certificate, and whose client certificates it verifies. Clones share one setting.
+///
+/// ```no_run
+/// use std::fs::read;
+/// use silentwood::net::{Listener, ServerTls, Transport};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let tls = ServerTls::new(&read("server.pem")?, &read("server.key")?, None)?;
+/// let listener = Listener::bind("0.0.0.0:7878", Transport::Tls(tls)).await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct ServerTls(link::ServerTls);
+
+impl ServerTls {
+    /// Shows this certificate chain. With `client_authority_pem`, clients may show a certificate
+    /// from those authorities; a [`Grant`](super::Grant) must still list it.
+    pub fn new(
+        chain_pem: &[u8],
+        key_pem: &[u8],
+        client_authority_pem: Option<&[u8]>,
+    ) -> Result<Self, Error> {
+        Ok(Self(link::ServerTls::new(chain_pem, key_pem, client_authority_pem)?))
+    }
+
+    /// Uses `renewed` for every connection from now on.
+    pub fn renew(&self, renewed: &Self) {
+        self.0.renew(&renewed.0);
+    }
+}
+
+/// What protects a listener's connections.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Transport {
+    /// Plain TCP, on a loopback address only.
+    Loopback,
+    /// Plain TCP on any address. Anyone on the path can read tokens and alter scores.
+    Plaintext,
+    /// TLS 1.3.
+    Tls(ServerTls),
+}
+
+/// A bound TCP port, for [`Service::listen`](super::Service::listen).
+pub struct Listener(pub(super) link::Listener);
+
+impl Listener {
+    /// Binds `HOST:PORT`. Port 0 picks a free one.
+    pub async fn bind(address: &str, transport: Transport) -> Result<Self, Error> {
+        let transport = match transport {
+            Transport::Loopback => link::Transport::Loopback,
+            Transport::Plaintext => link::Transport::Plaintext,
+            Transport::Tls(tls) => link::Transport::Tls(tls.0),
+        };
+        Ok(Self(link::Listener::bind(address, transport).await?))
+    }
+
+    /// The address that was bound.
+    pub fn address(&self) -> SocketAddr {
+        self.0.address()
+    }
+}
+
+/// Each converts to the type that it wraps, and shows as that does.
+macro_rules! wrappers {
+    ($($name:ident),*) => {$(
+        impl From<$name> for link::$name {
+            fn from(wrapper: $name) -> Self {
+                wrapper.0
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+
+wrappers!(Token, ClientTls, ServerTls, Listener);
