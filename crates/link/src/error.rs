@@ -91,7 +91,7 @@ pub enum Error {
         /// The limit that ran out.
         after: Duration,
     },
-    /// The connection ended early.
+    /// The connection ended early. The kind is `PermissionDenied` if the peer's certificate expired.
     #[error("the connection was lost ({0}); check the network and that the other side is running")]
     Lost(io::Error),
     /// A frame was damaged, repeated or out of place.

@@ -21,6 +21,7 @@
 
 mod backoff;
 mod error;
+mod expiry;
 mod frame;
 mod listener;
 mod lobby;

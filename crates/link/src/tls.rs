@@ -1,9 +1,13 @@
 //! TLS 1.3 through rustls. Settings are given as PEM text, which keeps rustls out of the API.
+//!
+//! No session is resumed, since resuming checks no certificate. A connection ends when its peer's
+//! certificate does.
 
 use std::fmt::{self, Display};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sha2::{Digest, Sha256};
+use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
@@ -14,6 +18,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::error::Error;
+use crate::expiry::{self, Expiring};
 use crate::frame::Stream;
 
 /// Whom a client trusts, and the certificate that it shows, if any.
@@ -46,7 +51,9 @@ impl ClientTls {
     fn trusting(roots: RootCertStore) -> Result<Self, Error> {
         let builder = ClientConfig::builder_with_provider(provider());
         let builder = builder.with_protocol_versions(&[&TLS13]).map_err(invalid("TLS 1.3"))?;
-        Ok(Self(builder.with_root_certificates(roots).with_no_client_auth()))
+        let mut config = builder.with_root_certificates(roots).with_no_client_auth();
+        config.resumption = Resumption::disabled();
+        Ok(Self(config))
     }
 
     pub(crate) async fn connect(
@@ -56,7 +63,9 @@ impl ClientTls {
     ) -> Result<Box<dyn Stream>, Error> {
         let name = ServerName::try_from(host.to_owned()).map_err(invalid("the host name"))?;
         let connector = TlsConnector::from(Arc::new(self.0.clone()));
-        Ok(Box::new(connector.connect(name, stream).await.map_err(Error::from_tls_handshake)?))
+        let stream = connector.connect(name, stream).await.map_err(Error::from_tls_handshake)?;
+        let end = stream.get_ref().1.peer_certificates().and_then(expiry::end_of);
+        Ok(Box::new(Expiring::new(stream, end)))
     }
 }
 
@@ -65,8 +74,8 @@ impl ClientTls {
 pub struct ServerTls(Arc<Mutex<TlsAcceptor>>);
 
 impl ServerTls {
-    /// Shows this certificate chain. With `client_authority_pem`, clients may show a certificate
-    /// from those authorities.
+    /// Shows this certificate chain, which must be valid now. With `client_authority_pem`, clients
+    /// may show a certificate from those authorities.
     pub fn new(
         chain_pem: &[u8],
         key_pem: &[u8],
@@ -81,11 +90,15 @@ impl ServerTls {
                     .map_err(invalid("the clients' authority"))?
             }
         };
-        let config = ServerConfig::builder_with_provider(provider())
+        if let Some(fault) = expiry::fault(&certificates("the certificate", chain_pem)?) {
+            return Err(invalid("the certificate")(fault));
+        }
+        let mut config = ServerConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&TLS13])
             .map_err(invalid("TLS 1.3"))?
             .with_client_cert_verifier(verifier)
             .with_cert_resolver(identity(chain_pem, key_pem)?);
+        config.send_tls13_tickets = 0;
         Ok(Self(Arc::new(Mutex::new(Arc::new(config).into()))))
     }
 
@@ -102,9 +115,9 @@ impl ServerTls {
     ) -> Result<(Box<dyn Stream>, Option<Certificate>), Error> {
         let acceptor = self.acceptor().clone();
         let stream = acceptor.accept(stream).await.map_err(Error::from_tls_handshake)?;
-        let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
-        let certificate = certificate.map(Certificate::of);
-        Ok((Box::new(stream), certificate))
+        let chain = stream.get_ref().1.peer_certificates().unwrap_or_default();
+        let (certificate, end) = (chain.first().map(Certificate::of), expiry::end_of(chain));
+        Ok((Box::new(Expiring::new(stream, end)), certificate))
     }
 
     fn acceptor(&self) -> MutexGuard<'_, TlsAcceptor> {

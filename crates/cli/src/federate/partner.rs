@@ -144,11 +144,17 @@ pub fn await_party(
 fn gone(peer: Role, ending: &PeerError) -> Shared {
     Shared(match ending {
         PeerError::Stopped(reason) => format!("the {peer} stopped: {reason}"),
-        PeerError::Link(cause) if matches!(**cause, silentwood_link::Error::Lost(_)) => {
+        PeerError::Link(cause) if is_broken(cause) => {
             format!("the {peer} is gone; check it and the network, and start all parties again")
         }
         cause => format!("the {peer} is gone: {cause}"),
     })
+}
+
+/// Lost for a reason that says nothing, unlike a certificate that has expired.
+fn is_broken(cause: &silentwood_link::Error) -> bool {
+    let is_plain = |cause: &io::Error| cause.kind() != io::ErrorKind::PermissionDenied;
+    matches!(cause, silentwood_link::Error::Lost(cause) if is_plain(cause))
 }
 
 fn reworded(error: anyhow::Error) -> anyhow::Error {

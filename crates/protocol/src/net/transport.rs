@@ -71,8 +71,8 @@ impl ClientTls {
 pub struct ServerTls(link::ServerTls);
 
 impl ServerTls {
-    /// Shows this certificate chain. With `client_authority_pem`, clients may show a certificate
-    /// from those authorities; a [`Grant`](super::Grant) must still list it.
+    /// Shows this certificate chain, which must be valid now. With `client_authority_pem`, clients
+    /// may show a certificate from those authorities; a [`Grant`](super::Grant) must still list it.
     pub fn new(
         chain_pem: &[u8],
         key_pem: &[u8],
