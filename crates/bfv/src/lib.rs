@@ -12,6 +12,7 @@ pub mod modular;
 mod parameters;
 mod pool;
 mod random;
+pub mod stored;
 mod spare;
 
 pub use self::error::Error;

@@ -1,11 +1,4 @@
-//! The compiled model file.
-//!
-//! | Bytes | Content |
-//! | --- | --- |
-//! | 8 | [`MAGIC`] |
-//! | 4 | the version, little-endian |
-//! | any | [`Contents`] as JSON |
-//! | 32 | SHA-256 of all that comes before |
+//! The compiled model file: [`Contents`] as JSON, in an [`Envelope`].
 //!
 //! Every later build must read every earlier file. JSON names its fields, so one can be added with
 //! `#[serde(default)]`; one that older builds must not ignore also needs a new version. It has no
@@ -14,18 +7,18 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use silentwood_bfv::stored::{Envelope, Fault};
 
 use crate::forest::Forest;
+use crate::layout::Caps;
 use crate::limits;
-use crate::plan::Caps;
 use crate::report::Report;
 use crate::schema;
 
-/// Starts with a byte that no text starts with.
-const MAGIC: &[u8; 8] = b"\x89SILWOOD";
 /// The newest version. A file has the one that [`schema::format_version`] gives.
 const VERSION: u32 = schema::NEWEST_FORMAT as u32;
+/// Its magic starts with a byte that no text starts with.
+const ENVELOPE: Envelope = Envelope { magic: b"\x89SILWOOD", version_bytes: 4, newest: VERSION };
 
 /// The largest compiled file: room for a forest at all the [`limits`], yet a damaged one is
 /// refused within 200 MB.
@@ -59,15 +52,15 @@ pub enum CompiledError {
 }
 
 pub(crate) fn is_compiled(bytes: &[u8]) -> bool {
-    bytes.starts_with(MAGIC)
+    bytes.starts_with(ENVELOPE.magic)
 }
 
 pub(crate) fn write(contents: &Contents) -> Vec<u8> {
     let version = u32::from(schema::format_version(&contents.forest.schema));
-    let mut bytes = [&MAGIC[..], &version.to_le_bytes()].concat();
-    serde_json::to_writer(&mut bytes, contents).expect("the contents have no maps and no I/O");
-    bytes.extend(Sha256::digest(&bytes));
-    bytes
+    let mut file = ENVELOPE.seal(version, 0, |file| {
+        serde_json::to_writer(file, contents).expect("the contents have no maps and no I/O")
+    });
+    std::mem::take(&mut *file)
 }
 
 /// Reads a file that [`is_compiled`].
@@ -76,13 +69,12 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Contents<'static>, CompiledError> {
     if bytes.len() > MAX_BYTES {
         return Err(invalid(format!("it is over {MAX_BYTES} bytes")));
     }
-    let (checked, checksum) = bytes.split_last_chunk::<32>().ok_or(CompiledError::Damaged)?;
-    let rest = checked.strip_prefix(MAGIC).filter(|_| Sha256::digest(checked)[..] == *checksum);
-    let (version, json) = rest.and_then(<[u8]>::split_first_chunk).ok_or(CompiledError::Damaged)?;
-    match u32::from_le_bytes(*version) {
-        1..=VERSION => {}
-        version => return Err(CompiledError::UnknownVersion { version }),
-    }
+    let json = ENVELOPE.open(bytes).map_err(|fault| match fault {
+        Fault::Version { found, is_intact: true } => {
+            CompiledError::UnknownVersion { version: found }
+        }
+        _ => CompiledError::Damaged,
+    })?;
     // The parser's own message could quote a threshold.
     let contents: Contents = serde_json::from_slice(json)
         .map_err(|error| invalid(format!("unexpected content at byte {}", error.column())))?;

@@ -11,83 +11,8 @@
 use rand::seq::SliceRandom;
 use rand::{CryptoRng, RngExt};
 
+pub use crate::layout::{Code, Rule, Symbol};
 use crate::linear::{Groups, LinearMap, MODULUS, reduce};
-
-/// What the client may see in a slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Symbol {
-    /// This value.
-    Value(u32),
-    /// Any value but zero, blinded so that it is uniform.
-    NonZero,
-}
-
-/// One line of a conversion table.
-#[derive(Clone, Copy, Debug)]
-pub struct Rule {
-    /// What the client sees.
-    pub symbol: Symbol,
-    /// How often, in each group.
-    pub frequency: usize,
-    /// What it sends back.
-    pub becomes: u32,
-}
-
-/// The public frequencies and conversion table.
-#[derive(Clone, Debug)]
-pub struct Code(Vec<Rule>);
-
-impl Code {
-    /// Returns `None` unless the symbols are distinct slot values. Blinding keeps only zero, so
-    /// `NonZero` goes with no other value.
-    pub fn new(rules: Vec<Rule>) -> Option<Self> {
-        let code = Self(rules);
-        let limit = if code.blinds() { 1 } else { MODULUS };
-        let valid = code.0.iter().enumerate().all(|(n, rule)| {
-            !matches!(rule.symbol, Symbol::Value(value) if value >= limit)
-                && code.0[..n].iter().all(|earlier| earlier.symbol != rule.symbol)
-        });
-        valid.then_some(code)
-    }
-
-    /// Turns `zeros` zeros among `size` values into 1, and the rest into 0.
-    pub fn zero_test(size: usize, zeros: usize) -> Self {
-        Self(vec![
-            Rule { symbol: Symbol::Value(0), frequency: zeros, becomes: 1 },
-            Rule { symbol: Symbol::NonZero, frequency: size - zeros, becomes: 0 },
-        ])
-    }
-
-    /// The constants that fill a group in which rule `n` occurs `present[n]` times, in rule order.
-    pub fn padding(&self, present: &[usize]) -> impl Iterator<Item = Form> {
-        self.0.iter().zip(present).flat_map(|(rule, present)| {
-            let constant = match rule.symbol {
-                Symbol::Value(value) => value as i32,
-                Symbol::NonZero => 1,
-            };
-            std::iter::repeat_n(Form { constant, terms: Vec::new() }, rule.frequency - present)
-        })
-    }
-
-    /// A shuffle for values of this code.
-    pub fn shuffle(&self, groups: Groups) -> Shuffle {
-        Shuffle::new(groups, self.blinds())
-    }
-
-    /// The client's step. A value outside the table becomes 0 and is no error: a complaint would
-    /// tell a cheating server what was decrypted.
-    pub fn convert(&self, value: u32) -> u32 {
-        let matches = |rule: &Rule| match rule.symbol {
-            Symbol::Value(symbol) => value == symbol,
-            Symbol::NonZero => value != 0,
-        };
-        self.0.iter().map(|rule| u32::from(matches(rule)) * rule.becomes).sum()
-    }
-
-    fn blinds(&self) -> bool {
-        self.0.iter().any(|rule| rule.symbol == Symbol::NonZero)
-    }
-}
 
 /// An affine function of the levels of one group. Secret.
 #[derive(Clone)]
@@ -101,6 +26,27 @@ pub struct Form {
 impl Form {
     /// Padding, which blinding makes uniform among the values that are not zero.
     pub const NON_ZERO: Self = Self { constant: 1, terms: Vec::new() };
+}
+
+/// The constants that fill a group in which the code's rule `n` occurs `present[n]` times, in rule
+/// order.
+pub fn padding(code: &Code, present: &[usize]) -> impl Iterator<Item = Form> {
+    code.rules().iter().zip(present).flat_map(|(rule, present)| {
+        let constant = match rule.symbol {
+            Symbol::Value(value) => value as i32,
+            Symbol::NonZero => 1,
+        };
+        std::iter::repeat_n(Form { constant, terms: Vec::new() }, rule.frequency - present)
+    })
+}
+
+/// One row's copy of a group.
+#[derive(Clone, Copy, Debug)]
+pub struct GroupInLane {
+    /// The group's number in its ciphertext.
+    pub group: usize,
+    /// The row's lane.
+    pub lane: usize,
 }
 
 /// Builds the map that blinds and shuffles the groups of one ciphertext, for one use.
@@ -123,37 +69,37 @@ impl Shuffle {
     /// Where `flipped` holds, the input level has `1 - x` in place of the form's `x`.
     pub fn write(
         &mut self,
-        group: (usize, usize),
+        group: GroupInLane,
         forms: &[Form],
         flipped: impl Fn(usize) -> bool,
         rng: &mut impl CryptoRng,
     ) -> &[u16] {
         self.order.shuffle(rng);
-        self.place(group, forms, flipped, rng);
+        self.write_levels(group, forms, flipped, rng);
         &self.order
     }
 
     /// Like [`write`](Self::write), for forms whose order the client is meant to see.
     pub fn write_in_order(
         &mut self,
-        group: (usize, usize),
+        group: GroupInLane,
         forms: &[Form],
         flipped: impl Fn(usize) -> bool,
         rng: &mut impl CryptoRng,
     ) {
         self.order.sort_unstable();
-        self.place(group, forms, flipped, rng);
+        self.write_levels(group, forms, flipped, rng);
     }
 
-    fn place(
+    fn write_levels(
         &mut self,
-        (group, lane): (usize, usize),
+        group: GroupInLane,
         forms: &[Form],
         flipped: impl Fn(usize) -> bool,
         rng: &mut impl CryptoRng,
     ) {
         assert_eq!(forms.len(), self.groups.height, "a group must be padded to its height");
-        let (first, step) = self.slots(group, lane);
+        let slot = slots(self.groups, group);
         for (form, &level) in forms.iter().zip(&self.order) {
             let factor = if self.blinds { i64::from(non_zero(rng)) } else { 1 };
             let terms = form.terms.iter().map(|&(input, weight)| {
@@ -161,7 +107,7 @@ impl Shuffle {
             });
             let shift: i64 = terms.clone().map(|(_, weight, flip)| weight * flip).sum();
             self.map.set_within_group(
-                (first + usize::from(level) * step, level.into()),
+                (slot(level.into()), level.into()),
                 reduce(factor * (i64::from(form.constant) + shift)),
                 terms
                     .map(|(input, weight, flip)| (input, reduce(factor * weight * (1 - 2 * flip)))),
@@ -170,11 +116,11 @@ impl Shuffle {
     }
 
     /// Makes a group that carries nothing uniformly random.
-    pub fn write_random(&mut self, (group, lane): (usize, usize), rng: &mut impl CryptoRng) {
-        let (first, step) = self.slots(group, lane);
+    pub fn write_random(&mut self, group: GroupInLane, rng: &mut impl CryptoRng) {
+        let slot = slots(self.groups, group);
         for level in 0..self.groups.height {
             let value = rng.random_range(0..MODULUS);
-            self.map.set_within_group((first + level * step, level), value, std::iter::empty());
+            self.map.set_within_group((slot(level), level), value, std::iter::empty());
         }
     }
 
@@ -182,11 +128,13 @@ impl Shuffle {
     pub fn finish(self) -> LinearMap {
         self.map
     }
+}
 
-    fn slots(&self, group: usize, lane: usize) -> (usize, usize) {
-        let lanes = self.groups.lanes.count;
-        (self.groups.position(group, 0) * lanes + lane, self.groups.spacing() * lanes)
-    }
+/// The slot of each level of a group.
+fn slots(groups: Groups, GroupInLane { group, lane }: GroupInLane) -> impl Fn(usize) -> usize {
+    let lanes = groups.lanes.count;
+    let (first, step) = (groups.position(group, 0) * lanes + lane, groups.spacing() * lanes);
+    move |level| first + level * step
 }
 
 /// There are exactly 2^16 non-zero slot values.
@@ -210,15 +158,16 @@ mod tests {
     fn three_symbols_are_padded_shuffled_and_converted() {
         let code = Code::new(vec![rule(3, 2, 30), rule(5, 4, 50), rule(9, 2, 90)]).unwrap();
         let groups = Groups { lanes: Lanes { degree: 16, count: 1 }, height: 8 };
+        let group = GroupInLane { group: 0, lane: 0 };
         let copy = |level| Form { constant: 0, terms: vec![(level, 1)] };
-        let forms: Vec<_> = (0..4).map(copy).chain(code.padding(&[1, 2, 1])).collect();
+        let forms: Vec<_> = (0..4).map(copy).chain(padding(&code, &[1, 2, 1])).collect();
         let secret = vec![5, 9, 3, 5, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0];
 
         let mut rng = StdRng::seed_from_u64(1);
         let mut views = std::collections::HashSet::new();
         for _ in 0..5000 {
-            let mut shuffle = code.shuffle(groups);
-            let order = shuffle.write((0, 0), &forms, |_| false, &mut rng).to_vec();
+            let mut shuffle = Shuffle::new(groups, code.blinds());
+            let order = shuffle.write(group, &forms, |_| false, &mut rng).to_vec();
             let seen = shuffle.finish().apply(std::slice::from_ref(&secret)).remove(0);
             let back: Vec<_> =
                 order[..4].iter().map(|&at| code.convert(seen[usize::from(at)])).collect();
@@ -226,13 +175,5 @@ mod tests {
             views.insert(seen);
         }
         assert_eq!(views.len(), 420, "every arrangement of 8! / (2! 4! 2!) occurs, and no other");
-    }
-
-    #[test]
-    fn a_code_whose_symbols_overlap_is_refused() {
-        let non_zero = Rule { symbol: Symbol::NonZero, frequency: 1, becomes: 0 };
-        assert!(Code::new(vec![rule(0, 1, 1), non_zero]).is_some());
-        assert!(Code::new(vec![rule(4, 1, 1), non_zero]).is_none());
-        assert!(Code::new(vec![rule(4, 1, 1), rule(4, 1, 0)]).is_none());
     }
 }

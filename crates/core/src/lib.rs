@@ -16,6 +16,7 @@ pub mod forest;
 pub mod grid;
 pub mod import;
 pub mod key;
+pub mod layout;
 pub mod limits;
 pub mod lossy;
 mod metric;

@@ -6,9 +6,10 @@ use std::fmt;
 use crate::compiled::{self, CompiledError, Contents};
 use crate::forest::Forest;
 use crate::import::{self, ImportError, ImportOptions, Imported};
+use crate::layout::{Caps, Manifest};
 use crate::options::{Options, OptionsError};
 use crate::output::{Prediction, Reveal};
-use crate::plan::{Caps, Manifest, MinimumCaps, Plan, PlanError};
+use crate::plan::{MinimumCaps, Plan, PlanError};
 use crate::report::{Report, Size};
 use crate::schema::Schema;
 use crate::warning::Warning;
@@ -227,6 +228,11 @@ impl Model {
     pub fn plan(&self) -> &Plan {
         &self.plan
     }
+}
+
+/// How a model is evaluated under encryption. As a method, it would be stable API of `silentwood`.
+pub fn plan_of(model: &Model) -> &Plan {
+    &model.plan
 }
 
 /// Shows only what clients see too.

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use silentwood_bfv::linear::{MODULUS, Rotation};
 use silentwood_bfv::{Kernel, KeySet, ReplyFormat, Ring, Seed};
-use silentwood_core::plan::{Comparison, Manifest, Parameters};
-use silentwood_core::round::Layout;
+use silentwood_core::layout::{
+    Comparison, Layout, Manifest, Parameters, Round, layout_of, parameters_of,
+};
 
-use crate::Error;
-use crate::wire::{Frame, Kind};
+use crate::error::Error;
+use crate::wire::{FIRST_VERSION, Frame, Kind, LABEL_VERSION};
 
 /// Keys that only save time are added while all keys stay below this size.
 const KEY_BYTES: usize = 5_900_000;
@@ -22,16 +23,16 @@ pub struct Agreement {
 
 impl Agreement {
     pub fn new(manifest: &Manifest, kernel: Kernel) -> Result<Self, Error> {
-        let ring = Arc::new(Ring::new(kernel, manifest.parameters().ring())?);
+        let ring = Arc::new(Ring::new(kernel, parameters_of(manifest).ring())?);
         Ok(Self { manifest: manifest.clone(), keys: key_set(manifest, &ring), ring })
     }
 
     pub fn layout(&self) -> &Layout {
-        self.manifest.layout()
+        layout_of(&self.manifest)
     }
 
     pub fn parameters(&self) -> &Parameters {
-        self.manifest.parameters()
+        parameters_of(&self.manifest)
     }
 
     pub fn is_blind(&self) -> bool {
@@ -80,7 +81,6 @@ impl Agreement {
         match kind {
             Kind::Keys => self.keys.lengths(&self.ring).len(),
             Kind::Query => compared * select.inputs,
-            Kind::Comparisons | Kind::Coins if !self.is_blind() => 0,
             Kind::Comparisons => compared * shards * select.outputs,
             Kind::Coins => routed * shards * route.inputs,
             Kind::Paths => routed * shards * route.outputs,
@@ -93,9 +93,14 @@ impl Agreement {
         }
     }
 
-    /// The ciphertexts in these messages, for one row.
-    pub fn total(&self, kinds: &[Kind]) -> usize {
-        kinds.iter().map(|&kind| self.count(kind, 1)).sum()
+    /// Every message of a query, in order.
+    pub fn messages(&self) -> impl Iterator<Item = Kind> + use<> {
+        self.layout().rounds().flat_map(|round| [Kind::upload(round), Kind::reply(round)])
+    }
+
+    /// The ciphertexts that one side sends for one row: [`Kind::upload`] or [`Kind::reply`].
+    pub fn total(&self, side: fn(Round) -> Kind) -> usize {
+        self.layout().rounds().map(|round| self.count(side(round), 1)).sum()
     }
 
     /// The form of a message for `rows` rows; keys are for none. A query ends with the seeds
@@ -117,15 +122,15 @@ impl Agreement {
             Kind::Scores => each(self.score_formats()[0].len(self.ring.degree())),
         };
         // Keys serve any model with the same parameters, whatever it reveals.
-        let version =
-            if kind == Kind::Keys { 1 } else { self.manifest.schema().output.format_version() };
+        let is_for_label = kind != Kind::Keys && self.layout().label.is_some();
+        let version = if is_for_label { LABEL_VERSION } else { FIRST_VERSION };
         Frame { version, kind, rows, lengths }
     }
 }
 
 fn key_set(manifest: &Manifest, ring: &Ring) -> KeySet {
     let (Layout { compare, paths, label, .. }, parameters) =
-        (manifest.layout(), manifest.parameters());
+        (layout_of(manifest), parameters_of(manifest));
     let mut maps = vec![
         (compare.select, parameters.primes),
         (compare.groups.shape(), parameters.path_primes),

@@ -5,10 +5,10 @@ use std::time::Instant;
 use serde::Serialize;
 use silentwood_bfv::linear::{Groups, LinearMap, Shape};
 use silentwood_bfv::{Backend, Cpu, Kernel, KeySet};
-use silentwood_core::plan::{Manifest, cost};
+use silentwood_core::layout::{Manifest, cost};
 
-use crate::Error;
 use crate::agreement::Agreement;
+use crate::error::Error;
 use crate::server::{prepared_blindings, session_bytes};
 use crate::wire::Kind;
 
@@ -33,13 +33,11 @@ pub struct Estimate {
 /// Predicts a model's cost. It times this machine's arithmetic, which takes a moment.
 pub fn estimate(manifest: &Manifest) -> Result<Estimate, Error> {
     let agreement = Agreement::new(manifest, Kernel::chosen()?)?;
-    let passes =
-        cost::one_row(manifest.layout(), manifest.parameters()).passes(manifest.parameters());
-    let messages = Kind::UPLOADS.into_iter().chain(Kind::SLOT_REPLIES).chain([Kind::Scores]);
-    let sent = messages.filter(|&kind| agreement.count(kind, 1) > 0);
+    let (layout, parameters) = (agreement.layout(), agreement.parameters());
+    let passes = cost::one_row(layout, parameters).passes(parameters);
     Ok(Estimate {
         seconds_per_row: passes as f64 * rayon::scope(|_| seconds_per_pass(&agreement))?,
-        bytes_per_row: sent.map(|kind| agreement.frame(kind, 1).bytes()).sum(),
+        bytes_per_row: agreement.messages().map(|kind| agreement.frame(kind, 1).bytes()).sum(),
         key_bytes: agreement.frame(Kind::Keys, 0).bytes(),
         server_memory_bytes: server_memory_bytes(&agreement),
     })
@@ -70,7 +68,7 @@ fn seconds_per_pass(agreement: &Agreement) -> Result<f64, Error> {
 
 fn server_memory_bytes(agreement: &Agreement) -> usize {
     let (layout, parameters) = (agreement.layout(), agreement.parameters());
-    let [select, route] = cost::encoded_diagonals(layout, parameters);
+    let cost::Encoded { select, route } = cost::encoded_diagonals(layout, parameters);
     let fixed = layout.shards * (select * parameters.primes + route * parameters.path_primes);
 
     // Each thread has a shard's baby steps in hand, and the diagonals of one giant step.
@@ -84,9 +82,9 @@ fn server_memory_bytes(agreement: &Agreement) -> usize {
     // Both halves of each duel's ciphertext, and its bytes on the way in and out.
     let working = working.max(3 * agreement.count(Kind::Bits, 1) * parameters.path_primes);
 
-    let (blindings, blinding_bytes) = prepared_blindings(&agreement.manifest);
+    let blindings = prepared_blindings(agreement);
     RESIDENT_BYTES
         + (fixed + working) * parameters.degree * size_of::<u64>()
-        + blindings * blinding_bytes
+        + blindings.count * blindings.each_bytes
         + session_bytes(agreement)
 }

@@ -1,25 +1,23 @@
 //! The stored form of a client's keys.
 //!
-//! In bincode with fixed-width integers: a magic string, a version, what the keys are for, the
-//! secret key's residues and the evaluation keys' message. A SHA-256 of all that follows.
+//! In an [`Envelope`], as bincode with fixed-width integers: what the keys are for, the secret key's
+//! residues and the evaluation keys' message.
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
-use sha2::{Digest, Sha256};
+use silentwood_bfv::stored::{Envelope, Fault};
+use silentwood_bfv::{Kernel, SecretKey};
+use silentwood_core::layout::{Manifest, parameters_of};
 use zeroize::Zeroizing;
 
 use crate::agreement::Agreement;
+use crate::error::Error;
 use crate::wire::{self, Kind};
-use crate::{Error, Manifest};
-use silentwood_bfv::{Kernel, SecretKey};
 
-const MAGIC: [u8; 16] = *b"silentwood keys\n";
-const VERSION: u16 = 1;
+const ENVELOPE: Envelope = Envelope { magic: b"silentwood keys\n", version_bytes: 2, newest: 1 };
 
 #[derive(Serialize, Deserialize)]
-struct KeyFile<'a> {
-    magic: [u8; 16],
-    version: u16,
+struct Contents<'a> {
     purpose: Vec<u64>,
     #[serde(borrow)]
     secret: &'a Bytes,
@@ -35,33 +33,23 @@ pub fn write(
     // Buffers get their full size at once, since growing would leave copies behind.
     let mut residues = Zeroizing::new(Vec::with_capacity(size_of_val(secret.residues())));
     residues.extend(secret.residues().iter().flat_map(|residue| residue.to_le_bytes()));
-    let file = KeyFile {
-        magic: MAGIC,
-        version: VERSION,
+    let contents = Contents {
         purpose: purpose(agreement),
         secret: Bytes::new(&residues),
         evaluation_keys: Bytes::new(evaluation_keys),
     };
-    let mut bytes =
-        Zeroizing::new(Vec::with_capacity(residues.len() + evaluation_keys.len() + 4096));
-    bincode::serde::encode_into_std_write(file, &mut *bytes, wire::format())
-        .expect("a vector takes any bytes");
-    let digest = Sha256::digest(&*bytes);
-    bytes.extend(digest);
-    bytes
+    ENVELOPE.seal(ENVELOPE.newest, residues.len() + evaluation_keys.len() + 4096, |file| {
+        bincode::serde::encode_into_std_write(contents, file, wire::format())
+            .expect("a vector takes any bytes");
+    })
 }
 
 pub fn read(agreement: &Agreement, bytes: &[u8]) -> Result<(SecretKey, Vec<u8>), Error> {
-    match wire::decode(bytes) {
-        Some((MAGIC, VERSION)) => {}
-        Some((MAGIC, found)) => return Err(Error::Version { found }),
-        _ => return Err(Error::KeysDamaged),
-    }
-    let intact = bytes
-        .split_last_chunk::<32>()
-        .filter(|(body, digest)| Sha256::digest(body)[..] == digest[..]);
-    let file: KeyFile =
-        intact.and_then(|(body, _)| wire::decode(body)).ok_or(Error::KeysDamaged)?;
+    let contents = ENVELOPE.open(bytes).map_err(|fault| match fault {
+        Fault::Version { found, .. } => Error::Version { found: found as u16 },
+        Fault::Foreign | Fault::Damaged => Error::KeysDamaged,
+    })?;
+    let file: Contents = wire::decode(contents).ok_or(Error::KeysDamaged)?;
     if file.purpose != purpose(agreement) {
         return Err(Error::KeysDoNotFit);
     }
@@ -89,7 +77,7 @@ fn purpose(Agreement { manifest, ring, keys }: &Agreement) -> Vec<u64> {
     let sizes = [
         ring.degree(),
         ring.data_primes(),
-        manifest.parameters().prime_bits as usize,
+        parameters_of(manifest).prime_bits as usize,
         keys.relinearizes.into(),
     ];
     let rotations = keys

@@ -40,19 +40,19 @@ mod key_file;
 pub mod net;
 #[cfg(feature = "phe")]
 pub mod phe;
+mod progress;
 mod server;
 mod wire;
 
 pub use silentwood_bfv::BackendKind;
 pub use silentwood_core::compiled::CompiledError;
 pub use silentwood_core::import::ImportError;
+pub use silentwood_core::layout::{Caps, Comparison, Manifest, ManifestError};
 pub use silentwood_core::limits;
 pub use silentwood_core::model::{Model, ModelError};
 pub use silentwood_core::options::{Options, OptionsError, Validation};
 pub use silentwood_core::output::{LabelRule, Link, Output, Prediction, Reveal};
-pub use silentwood_core::plan::{
-    Caps, Comparison, Manifest, ManifestError, MinimumCaps, PlanError,
-};
+pub use silentwood_core::plan::{MinimumCaps, PlanError};
 pub use silentwood_core::report::{Change, Metric, Report, Size};
 pub use silentwood_core::schema::{Categories, Feature, Precision, Schema, Unseen};
 pub use silentwood_core::warning::Warning;
@@ -62,33 +62,20 @@ pub use self::error::Error;
 pub use self::estimate::{Estimate, estimate};
 pub use self::server::{Server, ServerQuery, ServerStep, Session};
 
-/// For this project's other crates, benchmarks and tests. It may change in any release.
+/// For this project's benchmarks and tests. It may change in any release.
 #[doc(hidden)]
 pub mod internals {
     pub use crate::key_file::with_new_evaluation_keys;
-    use crate::{Client, ClientStep, Error, Prediction, ServerStep, Session};
+    use crate::{Client, Error, Prediction, Session};
 
     /// Runs one query between two roles in one process, and shows `observe` every message.
     pub fn converse(
         client: &Client,
         session: &Session,
         rows: &[Vec<f64>],
-        mut observe: impl FnMut(&[u8]),
+        observe: impl FnMut(&[u8]),
     ) -> Result<Vec<Prediction>, Error> {
-        let (mut asking, mut message) = client.query(rows)?;
-        let mut answering = Some(session.query(rows.len())?);
-        loop {
-            observe(&message);
-            let reply;
-            (answering, reply) = match answering.ok_or(Error::Unexpected)?.step(&message)? {
-                ServerStep::Continue(next, reply) => (Some(next), reply),
-                ServerStep::Done(reply) => (None, reply),
-            };
-            observe(&reply);
-            (asking, message) = match asking.step(&reply)? {
-                ClientStep::Continue(next, message) => (next, message),
-                ClientStep::Done(predictions) => return Ok(predictions),
-            };
-        }
+        let (asking, message) = client.query(rows)?;
+        crate::server::converse(asking, message, session.query(rows.len())?, observe)
     }
 }

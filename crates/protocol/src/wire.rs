@@ -2,9 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
+use silentwood_core::layout::Round;
 
-use crate::{Error, Output};
+use crate::error::Error;
 
+/// The version of keys, and of a query for scores.
+pub const FIRST_VERSION: u16 = 1;
+/// The version of a query for the label alone, whose masked scores an older client would take for real.
+pub const LABEL_VERSION: u16 = 2;
 /// More than the largest query that a manifest may ask for.
 const LIMIT: usize = 1 << 30;
 /// The version, the kind, the rows and the number of ciphertexts.
@@ -12,7 +17,7 @@ const HEADER_BYTES: usize = 2 + 4 + 4 + 8;
 /// The length before each ciphertext.
 const PREFIX_BYTES: usize = 8;
 
-/// The messages, in the order that they are sent.
+/// What a message holds. bincode numbers the variants, so a new one goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     Keys,
@@ -29,12 +34,27 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// What a client sends in a query.
-    pub const UPLOADS: [Self; 5] =
-        [Self::Query, Self::Coins, Self::Marks, Self::Bits, Self::Evidence];
-    /// The replies that hold slots: all but the scores.
-    pub const SLOT_REPLIES: [Self; 4] =
-        [Self::Comparisons, Self::Paths, Self::Duels, Self::Verdicts];
+    /// The client's message in a round.
+    pub fn upload(round: Round) -> Self {
+        match round {
+            Round::Compare | Round::RangeCover => Self::Query,
+            Round::Paths => Self::Coins,
+            Round::Leaves => Self::Marks,
+            Round::Duels(_) => Self::Bits,
+            Round::Verdicts(_) => Self::Evidence,
+        }
+    }
+
+    /// The server's message in a round.
+    pub fn reply(round: Round) -> Self {
+        match round {
+            Round::Compare => Self::Comparisons,
+            Round::Paths | Round::RangeCover => Self::Paths,
+            Round::Leaves => Self::Scores,
+            Round::Duels(_) => Self::Duels,
+            Round::Verdicts(_) => Self::Verdicts,
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,8 +99,8 @@ impl Frame {
     pub fn read<'a>(&self, bytes: &'a [u8]) -> Result<Vec<&'a [u8]>, Error> {
         // The start is read first, for the most helpful error.
         match decode::<u16>(bytes).filter(|&version| version != self.version) {
-            Some(1) if self.kind == Kind::Query => return Err(Error::ScoresWithheld),
-            Some(1..=Output::NEWEST_FORMAT) => return Err(Error::Unexpected),
+            Some(FIRST_VERSION) if self.kind == Kind::Query => return Err(Error::ScoresWithheld),
+            Some(FIRST_VERSION..=LABEL_VERSION) => return Err(Error::Unexpected),
             Some(found) => return Err(Error::Version { found }),
             None => {}
         }

@@ -1,37 +1,27 @@
 //! The server's randomness for one query, and the fresh maps that it makes.
 
-use std::ops::Range;
-
 use rand::distr::{Distribution, Uniform};
 use rand::{CryptoRng, RngExt};
 
-use super::Plan;
+use super::fitted::Plan;
+use super::label::Veil;
+use super::{compare, paths};
+use crate::layout::{Limb, Part, ScorePart, Weights};
 use crate::linear::LinearMap;
-use crate::round::label::Veil;
 
-/// The server's coin for each row, shard and place. Secret, and for one query.
+/// The server's flip for each row, shard and place. Secret, and for one query.
 pub struct Flips(Vec<Vec<Vec<bool>>>);
 
 /// Where one row's leaves went: a level for each, shard by shard and block by block. Secret.
 #[derive(Default)]
 pub struct LeafOrder(Vec<u16>);
 
-/// One ciphertext of a reply to the first or second round.
-#[derive(Clone, Debug)]
-pub struct Part {
-    /// The rows in its lanes.
-    pub rows: Range<usize>,
-    /// Its shard.
-    pub shard: usize,
-    /// Its number among the outputs of that shard's fixed map.
-    pub output: usize,
-}
-
 impl Plan {
-    /// Flips every coin for a query of `rows` rows.
+    /// Draws every flip for a query of `rows` rows.
     pub fn flips(&self, rows: usize, rng: &mut impl CryptoRng) -> Flips {
-        let compare = &self.manifest.layout().compare;
-        Flips((0..rows).map(|_| self.shards.iter().map(|_| compare.flips(rng)).collect()).collect())
+        let layout = &self.layout().compare;
+        let row = |_| self.shards.iter().map(|_| compare::flips(layout, rng)).collect();
+        Flips((0..rows).map(row).collect())
     }
 
     /// The map from `select`'s output to the coins that the client sees.
@@ -42,29 +32,43 @@ impl Plan {
         rng: &mut impl CryptoRng,
     ) -> LinearMap {
         let places = &self.shards[part.shard].places;
-        self.manifest.layout().compare.blind_map(places, part.output, &flips.of(part), rng)
+        compare::blind_map(&self.layout().compare, places, part.output, &flips.of(part), rng)
     }
 
-    /// The map from `route`'s output to the zeros that the client sees, and for each lane the share
-    /// of its row's order.
+    /// The map from `route`'s output to the zeros that the client sees, and for each lane the
+    /// stretch of its row's order that lies in this part.
     pub fn blind_paths(
         &self,
         part: &Part,
         flips: &Flips,
         rng: &mut impl CryptoRng,
     ) -> (LinearMap, Vec<LeafOrder>) {
-        let paths = &self.manifest.layout().paths;
-        let count = paths.groups.per_ciphertext();
+        let layout = &self.layout().paths;
+        let count = layout.groups.per_ciphertext();
         let blocks = &self.shards[part.shard].blocks[part.output * count..][..count];
-        let (map, levels) = paths.blind_map(blocks, &flips.of(part), rng);
+        let (map, levels) = paths::blind_map(layout, blocks, &flips.of(part), rng);
         (map, levels.into_iter().map(LeafOrder).collect())
     }
 
     /// A veil for each row, if only the label is revealed.
     pub fn veils(&self, rows: usize, rng: &mut impl CryptoRng) -> Vec<Veil> {
-        let moduli: Vec<_> = self.manifest.parameters().limb_moduli().collect();
-        let label = self.manifest.layout().label;
-        (0..rows).filter_map(|_| Some(label?.veil(&moduli, rng))).collect()
+        let moduli: Vec<_> = self.parameters().limb_moduli().collect();
+        let label = self.layout().label;
+        (0..rows).filter_map(|_| Some(Veil::draw(&label?, &moduli, rng))).collect()
+    }
+
+    /// What to multiply the marks by for one ciphertext of the scores, given each row's order and
+    /// the [`veils`](Self::veils).
+    pub fn leaf_weights(
+        &self,
+        ScorePart { limb, row, margins }: ScorePart,
+        orders: &[LeafOrder],
+        veils: &[Veil],
+        rng: &mut impl CryptoRng,
+    ) -> Vec<Weights> {
+        let values =
+            margins.map(|seat| self.leaf_values(&orders[row], veils.get(row), seat, limb, rng));
+        self.layout().leaves.weights(row, &values.collect::<Vec<_>>(), limb.modulus)
     }
 
     /// What each of a row's marks adds to one limb of a score: that of margin `seat`, or the masked
@@ -72,21 +76,22 @@ impl Plan {
     ///
     /// Every tree gets a uniform offset, and the offsets sum to the base score. So the marks of all
     /// trees give the margin, and any fewer give a uniform value.
-    pub fn leaf_values(
+    fn leaf_values(
         &self,
-        (order, veil): (&LeafOrder, Option<&Veil>),
+        order: &LeafOrder,
+        veil: Option<&Veil>,
         seat: usize,
-        (limb, modulus): (usize, u64),
+        Limb { number: limb, modulus }: Limb,
         rng: &mut impl CryptoRng,
     ) -> Vec<u64> {
-        let layout = self.manifest.layout();
+        let layout = self.layout();
         assert_eq!(veil.is_some(), layout.label.is_some(), "scores behind a label are masked");
         let (margin, mask) = veil.map_or((seat, 0), |veil| veil.seat(seat, limb));
         let (groups, block_trees) = (layout.paths.groups, layout.paths.block_trees);
         let uniform = Uniform::new(0, modulus).expect("a modulus is positive");
 
         let mut offsets: Vec<u64> =
-            (0..self.manifest.caps().trees()).map(|_| rng.sample(uniform)).collect();
+            (0..self.manifest().caps().trees()).map(|_| rng.sample(uniform)).collect();
         let others = offsets[1..].iter().map(|&offset| u128::from(offset)).sum::<u128>()
             % u128::from(modulus);
         let total = layout.leaves.residue(self.base[margin], modulus) + mask;
@@ -120,14 +125,14 @@ impl Flips {
 }
 
 impl LeafOrder {
-    /// Each row's order, from the shares that [`Plan::blind_paths`] gave for all parts in turn.
-    pub fn gather(rows: usize, parts: &[Part], shares: Vec<Vec<Self>>) -> Vec<Self> {
+    /// Each row's order, from the stretches that [`Plan::blind_paths`] gave for all parts in turn.
+    pub fn gather(rows: usize, parts: &[Part], stretches: Vec<Vec<Self>>) -> Vec<Self> {
         let mut orders: Vec<Self> = (0..rows).map(|_| Self::default()).collect();
-        for (part, shares) in parts.iter().zip(shares) {
+        for (part, stretches) in parts.iter().zip(stretches) {
             orders[part.rows.clone()]
                 .iter_mut()
-                .zip(shares)
-                .for_each(|(order, share)| order.0.extend(share.0));
+                .zip(stretches)
+                .for_each(|(order, stretch)| order.0.extend(stretch.0));
         }
         orders
     }

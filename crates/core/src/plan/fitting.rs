@@ -2,13 +2,19 @@
 
 use std::collections::HashMap;
 
+use super::compare::Placed;
+use super::error::PlanError;
 use super::matching::assign;
 use super::packing::{self, Bin, Capacity};
+use super::paths::{Block, Wire};
 use super::splits::Splits;
-use super::{Caps, PlanError, Shard};
-use crate::round::Layout;
-use crate::round::compare::{CompareLayout, Placed};
-use crate::round::paths::{Block, PathLayout, Wire};
+use crate::layout::{Caps, CompareLayout, Layout, PathLayout};
+
+/// The thresholds and leaves that go through the first two rounds together.
+pub(super) struct Shard {
+    pub places: Vec<Option<Placed>>,
+    pub blocks: Vec<Block>,
+}
 
 /// The shards of a forest under exactly these caps.
 pub(super) fn fit(splits: &Splits, caps: &Caps, layout: &Layout) -> Result<Vec<Shard>, PlanError> {
@@ -70,8 +76,8 @@ impl Places {
 
         let mut choices = vec![Vec::new(); features];
         for place in 0..layout.places {
-            for (feature, _) in layout.reach(place).filter(|&(feature, _)| feature < features) {
-                choices[feature].push(place);
+            for column in layout.reach(place).filter(|column| column.feature < features) {
+                choices[column.feature].push(place);
             }
         }
         let demands: Vec<usize> = waiting.iter().map(Vec::len).collect();
@@ -80,7 +86,7 @@ impl Places {
         let mut of = HashMap::new();
         let mut fill = |place, feature: usize| {
             let threshold = waiting[feature].pop()?;
-            let (_, column) = layout.reach(place).find(|&(other, _)| other == feature)?;
+            let column = layout.reach(place).find(|column| column.feature == feature)?.start;
             of.insert(threshold, place);
             Some(Placed { threshold: splits.thresholds[threshold], column })
         };

@@ -2,48 +2,55 @@
 
 use std::collections::VecDeque;
 
-/// Gives claimant `c` exactly `demands[c]` of the seats in `choices[c]`, and returns the holder of
-/// each seat, or `None` if that cannot be done.
+/// Gives claimant `c` exactly `demands[c]` of the spots in `choices[c]`, and returns the holder of
+/// each spot, or `None` if that cannot be done.
 pub(super) fn assign(
-    seats: usize,
+    spots: usize,
     choices: &[Vec<usize>],
     demands: &[usize],
 ) -> Option<Vec<Option<usize>>> {
-    let mut holders = vec![None; seats];
-    // A seat never becomes free again, so each list is searched for one only once.
+    let mut holders = vec![None; spots];
+    // A spot never becomes free again, so each list is searched for one only once.
     let mut untried: Vec<_> = choices.iter().map(|choices| choices.iter()).collect();
-    // For a claimant met in the current search: the search, who wants its seat, and which.
-    let mut met = vec![(0, 0, 0); choices.len()];
+    let mut met = vec![Meeting::default(); choices.len()];
     let (mut search, mut queue) = (0, VecDeque::new());
 
     for (claimant, &demand) in demands.iter().enumerate() {
         for _ in 0..demand {
             search += 1;
-            met[claimant].0 = search;
+            met[claimant].search = search;
             queue.clear();
             queue.push_back(claimant);
-            let (mut mover, mut seat) = loop {
+            let (mut mover, mut spot) = loop {
                 let mover = queue.pop_front()?;
-                if let Some(&seat) = untried[mover].find(|&&seat| holders[seat].is_none()) {
-                    break (mover, seat);
+                if let Some(&spot) = untried[mover].find(|&&spot| holders[spot].is_none()) {
+                    break (mover, spot);
                 }
-                for &seat in &choices[mover] {
+                for &spot in &choices[mover] {
                     if let Some(holder) =
-                        holders[seat].filter(|&holder: &usize| met[holder].0 != search)
+                        holders[spot].filter(|&holder: &usize| met[holder].search != search)
                     {
-                        met[holder] = (search, mover, seat);
+                        met[holder] = Meeting { search, mover, spot };
                         queue.push_back(holder);
                     }
                 }
             };
-            holders[seat] = Some(mover);
+            holders[spot] = Some(mover);
             while mover != claimant {
-                (_, mover, seat) = met[mover];
-                holders[seat] = Some(mover);
+                Meeting { mover, spot, .. } = met[mover];
+                holders[spot] = Some(mover);
             }
         }
     }
     Some(holders)
+}
+
+/// How a search last came to a claimant: `mover` wants its `spot`.
+#[derive(Clone, Copy, Default)]
+struct Meeting {
+    search: usize,
+    mover: usize,
+    spot: usize,
 }
 
 #[cfg(test)]

@@ -7,9 +7,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::paths::Leaf;
 use super::splits::{Child, Splits, Test, ancestors};
-use crate::conversion::{Code, Form};
-use crate::round::paths::Leaf;
+use crate::conversion::{Form, padding};
+use crate::layout::Code;
 
 /// The pieces in one block, and the distinct thresholds that they test.
 #[derive(Clone, Default)]
@@ -142,7 +143,7 @@ impl Bin {
         }
         // A constant zero is a tree with one leaf.
         let mut trees = self.pieces.len()..;
-        for padding in code.padding(&[self.pieces.len(), costs.len() - self.pieces.len()]) {
+        for padding in padding(code, &[self.pieces.len(), costs.len() - self.pieces.len()]) {
             let tree = if padding.constant == 0 { trees.next() } else { None };
             leaves.push(tree.map(|tree| Leaf { tree, amounts: Vec::new() }));
             costs.push(padding);

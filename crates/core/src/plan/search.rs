@@ -3,18 +3,15 @@
 //! Whether a forest fits is known only by trying, so candidates are tried in order of cost. Block
 //! size and shards come first, on a guess of the rest; then the places; then the route.
 
-use super::caps::{round_up, steps};
 use super::fitting::{Copies, Places, capacity, distinct_thresholds};
+use super::minimum::{MinimumCaps, round_up, steps};
 use super::packing::{self, Bin};
 use super::splits::Splits;
-use super::{Caps, Comparison, MinimumCaps, Parameters, cost};
-use crate::round::Layout;
+use crate::layout::{
+    Caps, Comparison, DEGREES, Layout, MOST_LANES, WEIGHTS, choose_parameters, cost,
+};
 use crate::schema::Schema;
 
-/// More rows in a ciphertext gain little, and make a query's other costs grow.
-pub(super) const MOST_LANES: usize = 16;
-pub(super) const DEGREES: [usize; 3] = [8192, 16384, 32768];
-pub(super) const WEIGHTS: [usize; 6] = [1, 2, 4, 8, 16, 32];
 /// How many of the most promising outlines are worked out in full.
 const FINALISTS: usize = 5;
 
@@ -40,7 +37,7 @@ impl Search<'_> {
     ) -> impl Iterator<Item = Caps> + use<I> {
         let cost = |caps: Caps| {
             let layout = Layout::new(self.schema, &caps)?;
-            Some((cost::objective(&layout, &Parameters::choose(&layout)?), caps))
+            Some((cost::objective(&layout, &choose_parameters(&layout)?), caps))
         };
         let mut candidates: Vec<_> = candidates.filter_map(cost).collect();
         candidates.sort_by_key(|(cost, _)| *cost);

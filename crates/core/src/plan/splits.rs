@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::Comparison;
 use crate::forest::{Forest, Node, Split, Tree};
-use crate::key::MISSING;
-use crate::round::compare::Threshold;
+use crate::key::{Key, MISSING};
+use crate::layout::Comparison;
 
 /// The forest as the planner sees it. Secret.
 pub(super) struct Splits<'a> {
@@ -15,6 +14,16 @@ pub(super) struct Splits<'a> {
     pub trees: Vec<Vec<Test<'a>>>,
     /// Where each margin starts, trees without a split included.
     pub base: Vec<f64>,
+}
+
+/// The bit `key >= self.key` of one feature.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Threshold {
+    pub feature: usize,
+    /// At least 1.
+    pub key: Key,
+    /// The bit of a missing cell. Only the blind comparison can set it.
+    pub missing_passes: bool,
 }
 
 /// A split: `constant` plus the signed bits is 1 if a row goes right, and 0 if it goes left.

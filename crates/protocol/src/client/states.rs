@@ -1,20 +1,24 @@
-//! The order of the client's rounds.
+//! The client's step in each round.
 
 use std::fmt;
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
 
+use silentwood_core::layout::{Outcome, Round, Share, Slots};
 use silentwood_core::output::Prediction;
-use silentwood_core::round::label::{LabelLayout, Share};
 
-use super::Client;
-use crate::Error;
+use super::holder::KeyHolder;
+use crate::error::Error;
+use crate::progress::Progress;
 use crate::wire::Kind;
 
 /// A query that waits for the server's reply. Each step consumes it.
 pub struct ClientQuery {
-    client: Client,
+    holder: Arc<KeyHolder>,
     rows: usize,
-    awaiting: Awaiting,
+    progress: Progress,
+    /// Its side of the duels, once they have begun.
+    shares: Vec<Share>,
 }
 
 /// What follows a reply.
@@ -25,39 +29,26 @@ pub enum ClientStep {
     Done(Vec<Prediction>),
 }
 
-enum Awaiting {
-    Comparisons,
-    Paths,
-    Scores,
-    Duels(LabelLayout, Vec<Share>),
-    Verdicts(LabelLayout),
-}
-
 /// A row's result as decrypted.
 ///
 /// The time to make a prediction of it depends on it, so the tokio client leaves that to whoever
 /// takes the result.
-pub(crate) enum Answer {
-    /// The residues, by margin and then by limb.
-    Scores(Client, Vec<u64>),
-    Class(Client, u32),
+pub(crate) struct Answer {
+    holder: Arc<KeyHolder>,
+    outcome: Outcome,
 }
 
 type Advanced = ControlFlow<Vec<Answer>, (ClientQuery, Vec<u8>)>;
 
 impl ClientQuery {
-    pub(super) fn new(client: Client, rows: usize) -> Self {
-        let is_blind = client.0.agreement.is_blind();
-        Self {
-            client,
-            rows,
-            awaiting: if is_blind { Awaiting::Comparisons } else { Awaiting::Paths },
-        }
+    pub(super) fn new(holder: Arc<KeyHolder>, rows: usize) -> Self {
+        let progress = Progress::start(holder.agreement.layout());
+        Self { holder, rows, progress, shares: Vec::new() }
     }
 
     /// The exact size of the reply that comes next.
     pub fn expected_bytes(&self) -> usize {
-        self.client.0.agreement.frame(self.kind(), self.rows).bytes()
+        self.holder.agreement.frame(self.awaited(), self.rows).bytes()
     }
 
     /// Takes the server's reply, and computes on the current rayon pool.
@@ -71,77 +62,73 @@ impl ClientQuery {
     }
 
     /// The part of a step whose time does not depend on what is decrypted.
-    pub(crate) fn advance(self, reply: &[u8]) -> Result<Advanced, Error> {
-        let (kind, Self { client, rows, awaiting }) = (self.kind(), self);
-        let (layout, parameters) = (client.0.agreement.layout(), client.0.agreement.parameters());
-        let slots = || client.open_slots(kind, rows, reply);
-        let class = |class| Answer::Class(client.clone(), class);
-        let (awaiting, message) = match awaiting {
-            Awaiting::Comparisons => {
-                let coins = layout.coins(rows, &client.0.bit_layout, &slots()?);
-                (Awaiting::Paths, client.send_slots(Kind::Coins, rows, &coins))
-            }
-            Awaiting::Paths => {
-                (Awaiting::Scores, client.send_marks(rows, &layout.marks(rows, &slots()?)))
-            }
-            Awaiting::Scores => {
-                let scores = client.open_scores(rows, reply)?.into_iter();
-                let Some(label) = layout.label else {
-                    return Ok(Break(
-                        scores.map(|row| Answer::Scores(client.clone(), row)).collect(),
-                    ));
-                };
-                let moduli: Vec<_> = parameters.limb_moduli().collect();
-                let shares: Vec<_> = scores.flat_map(|row| label.shares(&row, &moduli)).collect();
-                let message = client.send_slots(Kind::Bits, rows, &label.bits(&shares));
-                (Awaiting::Duels(label, shares), message)
-            }
-            Awaiting::Duels(label, shares) => {
-                let outcomes = label.outcomes(&shares, &slots()?);
-                if !label.has_verdict() {
-                    return Ok(Break(outcomes.into_iter().map(class).collect()));
-                }
-                let message = client.send_slots(Kind::Evidence, rows, &label.evidence(&outcomes));
-                (Awaiting::Verdicts(label), message)
-            }
-            Awaiting::Verdicts(label) => {
-                let verdicts = slots()?;
-                return Ok(Break(
-                    (0..rows).map(|row| class(label.class(row, &verdicts))).collect(),
-                ));
-            }
+    pub(crate) fn advance(mut self, reply: &[u8]) -> Result<Advanced, Error> {
+        let Some(progress) = self.progress.next(self.holder.agreement.layout()) else {
+            let answer = |outcome| Answer { holder: self.holder.clone(), outcome };
+            return Ok(Break(self.outcomes(reply)?.into_iter().map(answer).collect()));
         };
-        Ok(Continue((Self { client, rows, awaiting }, message)))
+        let message = self.message(progress.round, reply)?;
+        Ok(Continue((Self { progress, ..self }, message)))
     }
 
-    fn kind(&self) -> Kind {
-        match self.awaiting {
-            Awaiting::Comparisons => Kind::Comparisons,
-            Awaiting::Paths => Kind::Paths,
-            Awaiting::Scores => Kind::Scores,
-            Awaiting::Duels(..) => Kind::Duels,
-            Awaiting::Verdicts(_) => Kind::Verdicts,
-        }
+    /// The message of a round, from the reply of the one before.
+    fn message(&mut self, round: Round, reply: &[u8]) -> Result<Vec<u8>, Error> {
+        let (holder, rows) = (&self.holder, self.rows);
+        let layout = holder.agreement.layout();
+        let send = |slots| holder.send_slots(Kind::upload(round), rows, &slots);
+        Ok(match round {
+            Round::Compare | Round::RangeCover => unreachable!("its message holds the rows"),
+            Round::Paths => send(layout.coins(rows, &holder.bit_layout, &self.slots(reply)?)),
+            Round::Leaves => holder.send_marks(rows, &layout.marks(rows, &self.slots(reply)?)),
+            Round::Duels(label) => {
+                let moduli: Vec<_> = holder.agreement.parameters().limb_moduli().collect();
+                let scores = holder.open_scores(rows, reply)?;
+                self.shares = scores.iter().flat_map(|row| label.shares(row, &moduli)).collect();
+                send(label.bits(&self.shares))
+            }
+            Round::Verdicts(label) => {
+                send(label.evidence(&label.outcomes(&self.shares, &self.slots(reply)?)))
+            }
+        })
+    }
+
+    /// Each row's outcome, from the last reply.
+    fn outcomes(&self, reply: &[u8]) -> Result<Vec<Outcome>, Error> {
+        Ok(match self.progress.round {
+            Round::Compare | Round::Paths | Round::RangeCover => unreachable!("leaves follow it"),
+            Round::Leaves => {
+                let scores = self.holder.open_scores(self.rows, reply)?;
+                scores.into_iter().map(Outcome::Scores).collect()
+            }
+            // A duel that no verdict follows has no flip, so its coin is the class.
+            Round::Duels(label) => {
+                let coins = label.outcomes(&self.shares, &self.slots(reply)?);
+                coins.into_iter().map(Outcome::Class).collect()
+            }
+            Round::Verdicts(label) => {
+                let verdicts = self.slots(reply)?;
+                (0..self.rows).map(|row| Outcome::Class(label.class(row, &verdicts))).collect()
+            }
+        })
+    }
+
+    fn slots(&self, reply: &[u8]) -> Result<Slots, Error> {
+        self.holder.open_slots(self.awaited(), self.rows, reply)
+    }
+
+    fn awaited(&self) -> Kind {
+        Kind::reply(self.progress.round)
     }
 }
 
 impl Answer {
     pub(crate) fn predict(self) -> Prediction {
-        let (client, residues) = match self {
-            Self::Scores(client, residues) => (client, residues),
-            Self::Class(client, class) => {
-                return client.manifest().schema().output.label_alone(class as usize);
-            }
-        };
-        let manifest = client.manifest();
-        let (leaves, moduli) = (&manifest.layout().leaves, manifest.parameters().limb_moduli());
-        let margin = |limbs: &[u64]| leaves.score(limbs.iter().copied().zip(moduli.clone()));
-        manifest.schema().output.predict(residues.chunks(moduli.len()).map(margin).collect())
+        self.outcome.predict(&self.holder.agreement.manifest)
     }
 }
 
 impl fmt::Debug for ClientQuery {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClientQuery").field("awaiting", &self.kind()).finish_non_exhaustive()
+        f.debug_struct("ClientQuery").field("awaiting", &self.awaited()).finish_non_exhaustive()
     }
 }

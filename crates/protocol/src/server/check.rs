@@ -1,30 +1,36 @@
 //! The test that a back end must pass before it serves.
 
+use std::sync::Arc;
+
+use silentwood_bfv::{BackendKind, Kernel};
 use silentwood_core::model::Model;
 
-use super::Server;
-use crate::internals::converse;
-use crate::{BackendKind, Client, Error};
+use super::conversation::converse;
+use super::keyed::Keyed;
+use super::served::Served;
+use super::states::ServerQuery;
+use crate::client::Client;
+use crate::error::Error;
 
 /// Asks this server and one on the CPU the same row, under keys that are then thrown away. Every
 /// slot of every map is computed whatever the row, and a wrong residue ruins its whole ciphertext.
-pub fn against_cpu(server: &Server, model: &Model, backend: BackendKind) -> Result<(), Error> {
+pub fn against_cpu(served: &Arc<Served>, model: &Model, backend: BackendKind) -> Result<(), Error> {
     let client = Client::new(model.manifest())?;
     let rows = [vec![1.0; model.schema().features.len()]];
-    let ask = |server: &Server| {
-        converse(&client, &server.session(client.evaluation_keys())?, &rows, |_| {})
+    let ask = |served| {
+        let keyed = Arc::new(Keyed::new(served, client.evaluation_keys())?);
+        let (asking, message) = client.query(&rows)?;
+        converse(asking, message, ServerQuery::new(keyed, rows.len()), |_| {})
     };
-    let same = ask(server)? == ask(&Server::new(model)?)?;
+    let same = ask(served.clone())? == ask(Arc::new(Served::on_cpu(model, Kernel::chosen()?)?))?;
     if same { Ok(()) } else { Err(Error::BackendsDiffer { backend }) }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use silentwood_bfv::linear::{LinearMap, Rotation};
     use silentwood_bfv::{
-        self as bfv, Backend, Ciphertext, Cpu, EvaluationKeys, Kernel, LoadedMap, Poly, Ring,
+        self as bfv, Backend, Ciphertext, Cpu, EvaluationKeys, LoadedMap, Poly, Ring,
     };
     use silentwood_core::options::Options;
 
@@ -82,11 +88,11 @@ mod tests {
     fn a_back_end_with_one_wrong_residue_is_refused() {
         let file = include_bytes!("../../../../fixtures/demo/model.json");
         let (model, backend) = (Model::load(file, &Options::default()).unwrap(), BackendKind::Cuda);
-        assert_eq!(against_cpu(&Server::new(&model).unwrap(), &model, backend), Ok(()));
+        assert_eq!(against_cpu(&crate::Server::new(&model).unwrap().0, &model, backend), Ok(()));
 
         let agreement = Agreement::new(model.manifest(), Kernel::chosen().unwrap()).unwrap();
         let faulty = Box::new(Faulty(Cpu(agreement.ring.clone()), agreement.ring.clone()));
-        let server = Server::on(&model, agreement, faulty).unwrap();
-        assert_eq!(against_cpu(&server, &model, backend), Err(Error::BackendsDiffer { backend }));
+        let served = Arc::new(Served::new(&model, agreement, faulty).unwrap());
+        assert_eq!(against_cpu(&served, &model, backend), Err(Error::BackendsDiffer { backend }));
     }
 }

@@ -3,9 +3,8 @@
 use rayon::prelude::*;
 use silentwood_bfv::linear::LinearMap;
 use silentwood_bfv::{Backend, Ciphertext, Error, EvaluationKeys, LoadedMap, Seed};
-use silentwood_core::plan::{Flips, LeafOrder, Part, Plan, cost};
-use silentwood_core::round::label::Veil;
-use silentwood_core::round::parts;
+use silentwood_core::layout::{Part, ScorePart, Weights, cost, parts, score_parts};
+use silentwood_core::plan::{Flips, LeafOrder, Plan, Veil};
 
 use super::ahead::OfMasks;
 use crate::agreement::Agreement;
@@ -38,7 +37,11 @@ pub struct PathBlinding {
     shuffles: Option<Shuffles>,
 }
 
-type Shuffles = (Vec<FreshMap>, Vec<LeafOrder>);
+/// The fresh map of each part of the path round, and where they send each row's leaves.
+struct Shuffles {
+    maps: Vec<FreshMap>,
+    orders: Vec<LeafOrder>,
+}
 
 /// A map that blinds and shuffles one ciphertext, once.
 struct FreshMap(Box<dyn LoadedMap>);
@@ -46,19 +49,19 @@ struct FreshMap(Box<dyn LoadedMap>);
 impl Circuit {
     pub fn new(plan: Plan, agreement: Agreement, backend: Box<dyn Backend>) -> Result<Self, Error> {
         let (layout, parameters) = (agreement.layout(), agreement.parameters());
-        let [select_encoded, route_encoded] = cost::encoded_diagonals(layout, parameters);
+        let encoded = cost::encoded_diagonals(layout, parameters);
         let load = |map: fn(&Plan, usize) -> LinearMap, primes, encoded| {
             let shards = (0..layout.shards).into_par_iter();
             shards
                 .map(|shard| backend.load(map(&plan, shard), primes, encoded))
                 .collect::<Result<_, _>>()
         };
-        let select = load(Plan::select, parameters.primes, select_encoded)?;
-        let route = load(Plan::route, parameters.path_primes, route_encoded)?;
+        let select = load(Plan::select, parameters.primes, encoded.select)?;
+        let route = load(Plan::route, parameters.path_primes, encoded.route)?;
         Ok(Self { agreement, plan, backend, select, route })
     }
 
-    /// Flips the coins, and leaves the maps for later.
+    /// Draws the flips, and leaves the maps for later.
     pub fn draw(&self, rows: usize) -> Blinding {
         let flips = self.plan.flips(rows, &mut silentwood_bfv::rng());
         Blinding { comparisons: None, paths: PathBlinding { rows, flips, shuffles: None } }
@@ -99,46 +102,31 @@ impl Circuit {
         let draw =
             || blinding.shuffles.take().map_or_else(|| self.draw_shuffles(&blinding, false), Ok);
         let (routed, shuffles) = rayon::join(route, draw);
-        let (maps, orders) = shuffles?;
+        let Shuffles { maps, orders } = shuffles?;
         Ok((FreshMap::apply_each(maps, routed?, keys)?, orders))
     }
 
-    /// The scores, by limb, row and run of margins, and the veils that mask them if they are not
-    /// to be revealed.
+    /// The scores, and the veils that mask them if they are not to be revealed.
     pub fn leaves(
         &self,
         marks: &[Ciphertext],
         orders: Vec<LeafOrder>,
     ) -> (Vec<Ciphertext>, Vec<Veil>) {
         let veils = self.plan.veils(orders.len(), &mut silentwood_bfv::rng());
-        let (ring, leaves, parameters) =
-            (&self.agreement.ring, &self.agreement.layout().leaves, self.agreement.parameters());
-        let mut replies = Vec::new();
-        for limb in
-            marks.chunks(marks.len() / parameters.limbs).zip(parameters.limb_moduli().enumerate())
-        {
-            for row in orders.iter().enumerate() {
-                replies.extend(leaves.replies().map(|margins| (limb, row, margins)));
-            }
-        }
-        let replies = replies.into_par_iter().map(|((marks, limb), (row, order), margins)| {
-            let (secrets, (_, modulus)) = ((order, veils.get(row)), limb);
-            let values = margins.map(|margin| {
-                self.plan.leaf_values(secrets, margin, limb, &mut silentwood_bfv::rng())
-            });
-            let weights = leaves.weights(row, &values.collect::<Vec<_>>(), modulus);
-            let lift = |(number, weights): (usize, Vec<u64>)| {
-                (ring.lift(&weights, modulus, parameters.leaf_primes), number)
+        let (ring, parameters) = (&self.agreement.ring, self.agreement.parameters());
+        let by_limb: Vec<_> = marks.chunks(marks.len() / parameters.limbs).collect();
+        let score = |part: ScorePart| {
+            let (marks, modulus) = (by_limb[part.limb.number], part.limb.modulus);
+            let weights = self.plan.leaf_weights(part, &orders, &veils, &mut silentwood_bfv::rng());
+            let lift = |Weights { ciphertext, coefficients }| {
+                (ring.lift(&coefficients, modulus, parameters.leaf_primes), &marks[ciphertext])
             };
             let lifted: Vec<_> = weights.into_par_iter().map(lift).collect();
-            ring.multiply_accumulate(
-                &lifted
-                    .iter()
-                    .map(|(weights, number)| (weights, &marks[*number]))
-                    .collect::<Vec<_>>(),
-            )
-        });
-        (replies.collect(), veils)
+            let terms: Vec<_> = lifted.iter().map(|(weights, marks)| (weights, *marks)).collect();
+            ring.multiply_accumulate(&terms)
+        };
+        let parts = score_parts(&self.agreement.layout().leaves, parameters, orders.len());
+        (parts.into_par_iter().map(score).collect(), veils)
     }
 
     /// Puts each ciphertext through a fresh map of its own, which is drawn by its number.
@@ -199,12 +187,12 @@ impl Circuit {
         let layout = self.agreement.layout();
         let parts = parts(&layout.paths.route, layout.shards, blinding.rows);
         let draw = |part: &Part| {
-            let (map, shares) =
+            let (map, stretches) =
                 self.plan.blind_paths(part, &blinding.flips, &mut silentwood_bfv::rng());
-            Ok((self.load(map, encode)?, shares))
+            Ok((self.load(map, encode)?, stretches))
         };
-        let (maps, shares) = parts.par_iter().map(draw).collect::<Result<_, Error>>()?;
-        Ok((maps, LeafOrder::gather(blinding.rows, &parts, shares)))
+        let (maps, stretches) = parts.par_iter().map(draw).collect::<Result<_, Error>>()?;
+        Ok(Shuffles { maps, orders: LeafOrder::gather(blinding.rows, &parts, stretches) })
     }
 
     fn load(&self, map: LinearMap, encode: bool) -> Result<FreshMap, Error> {

@@ -1,19 +1,21 @@
-//! The order of the server's rounds. Each state holds the randomness that is still to be used.
+//! The server's step in each round. Each state holds the randomness that is still to be used.
 
 use std::fmt;
+use std::sync::Arc;
 
-use silentwood_bfv::Ciphertext;
-use silentwood_core::plan::LeafOrder;
-use silentwood_core::round::label::{LabelLayout, Veil};
+use silentwood_bfv::{Ciphertext, rng};
+use silentwood_core::layout::Round;
+use silentwood_core::plan::{LeafOrder, Veil, duel_map, verdict_map};
 
-use super::Session;
 use super::circuit::PathBlinding;
-use crate::Error;
+use super::keyed::Keyed;
+use crate::error::Error;
+use crate::progress::Progress;
 use crate::wire::Kind;
 
 /// A query that waits for the client's next message.
 ///
-/// Each step consumes it, so that no coin or shuffle can serve twice:
+/// Each step consumes it, so that no flip or shuffle can serve twice:
 ///
 /// ```compile_fail,E0382
 /// fn replay(query: silentwood::ServerQuery, message: &[u8]) {
@@ -22,9 +24,10 @@ use crate::wire::Kind;
 /// }
 /// ```
 pub struct ServerQuery {
-    session: Session,
+    keyed: Arc<Keyed>,
     rows: usize,
-    awaiting: Awaiting,
+    progress: Progress,
+    kept: Kept,
 }
 
 /// What follows a message.
@@ -35,90 +38,88 @@ pub enum ServerStep {
     Done(Vec<u8>),
 }
 
-enum Awaiting {
-    Query,
-    Coins(PathBlinding),
-    Marks(Vec<LeafOrder>),
-    Bits(LabelLayout, Vec<Veil>),
-    Evidence(LabelLayout, Vec<Veil>),
+/// The secrets that one round leaves for the next.
+enum Kept {
+    Nothing,
+    Flips(PathBlinding),
+    Orders(Vec<LeafOrder>),
+    Veils(Vec<Veil>),
 }
 
-/// A round's results before they are hidden, the message that they make, and the state after it.
-pub(super) type Round = (Vec<Ciphertext>, Kind, Option<ServerQuery>);
+/// A round, before its results are hidden.
+pub(super) struct Computed {
+    pub results: Vec<Ciphertext>,
+    /// The reply that they make.
+    pub kind: Kind,
+    pub next: Option<ServerQuery>,
+}
 
 impl ServerQuery {
-    pub(super) fn new(session: Session, rows: usize) -> Self {
-        Self { session, rows, awaiting: Awaiting::Query }
+    pub(super) fn new(keyed: Arc<Keyed>, rows: usize) -> Self {
+        let progress = Progress::start(keyed.agreement().layout());
+        Self { keyed, rows, progress, kept: Kept::Nothing }
     }
 
     /// The exact size of the message that comes next.
     pub fn expected_bytes(&self) -> usize {
-        self.session.agreement().frame(self.kind(), self.rows).bytes()
+        self.keyed.agreement().frame(self.awaited(), self.rows).bytes()
     }
 
     /// Takes the client's message, and computes on the current rayon pool. An error ends the query.
     pub fn step(self, message: &[u8]) -> Result<ServerStep, Error> {
-        let (session, rows) = (self.session.clone(), self.rows);
-        let (results, kind, next) = self.compute(message)?;
-        let reply = session.reply(kind, rows, results);
+        let (keyed, rows) = (self.keyed.clone(), self.rows);
+        let Computed { results, kind, next } = self.compute(message)?;
+        let reply = keyed.reply(kind, rows, results);
         Ok(match next {
             Some(next) => ServerStep::Continue(next, reply),
             None => ServerStep::Done(reply),
         })
     }
 
-    pub(super) fn compute(self, message: &[u8]) -> Result<Round, Error> {
-        let upload = self.session.receive(self.kind(), self.rows, message)?;
-        let Self { session, rows, awaiting } = self;
-        let (circuit, keys) = (session.circuit(), &session.0.keys);
-        let next = |awaiting| Some(Self { session: session.clone(), rows, awaiting });
-        let (bits, blinding) = match awaiting {
-            Awaiting::Query if circuit.agreement.is_blind() => {
-                let (coins, blinding) = circuit.compare(upload, session.blinding(rows), keys)?;
-                return Ok((coins, Kind::Comparisons, next(Awaiting::Coins(blinding))));
+    pub(super) fn compute(self, message: &[u8]) -> Result<Computed, Error> {
+        let upload = self.keyed.receive(self.awaited(), self.rows, message)?;
+        let Self { keyed, rows, progress, kept } = self;
+        let (served, circuit, keys) = (&keyed.served, &keyed.served.circuit, &keyed.keys);
+        let (results, kept) = match (progress.round, kept) {
+            (Round::Compare, Kept::Nothing) => {
+                let (coins, blinding) = circuit.compare(upload, served.blinding(rows), keys)?;
+                (coins, Kept::Flips(blinding))
             }
-            Awaiting::Query => {
-                (circuit.compare_by_range_cover(upload, keys)?, session.blinding(rows).paths)
+            (Round::Paths, Kept::Flips(blinding)) => {
+                let (costs, orders) = circuit.paths(&upload.ciphertexts, blinding, keys)?;
+                (costs, Kept::Orders(orders))
             }
-            Awaiting::Coins(blinding) => (upload.ciphertexts, blinding),
-            Awaiting::Marks(orders) => {
+            (Round::RangeCover, Kept::Nothing) => {
+                let bits = circuit.compare_by_range_cover(upload, keys)?;
+                let (costs, orders) = circuit.paths(&bits, served.blinding(rows).paths, keys)?;
+                (costs, Kept::Orders(orders))
+            }
+            (Round::Leaves, Kept::Orders(orders)) => {
                 let (scores, veils) = circuit.leaves(&upload.ciphertexts, orders);
-                let label = circuit.agreement.layout().label;
-                let bits = label.and_then(|label| next(Awaiting::Bits(label, veils)));
-                return Ok((scores, Kind::Scores, bits));
+                (scores, Kept::Veils(veils))
             }
-            Awaiting::Bits(label, veils) => {
-                let map = |number| label.duel_map(&veils, number, &mut silentwood_bfv::rng());
-                let duels = circuit.blind_each(upload.ciphertexts, map, keys)?;
-                let evidence = next(Awaiting::Evidence(label, veils));
-                return Ok((duels, Kind::Duels, evidence.filter(|_| label.has_verdict())));
+            (Round::Duels(label), Kept::Veils(veils)) => {
+                let map = |number| duel_map(&label, &veils, number, &mut rng());
+                (circuit.blind_each(upload.ciphertexts, map, keys)?, Kept::Veils(veils))
             }
-            Awaiting::Evidence(label, veils) => {
-                let map = |number| label.verdict_map(&veils, number, &mut silentwood_bfv::rng());
-                return Ok((
-                    circuit.blind_each(upload.ciphertexts, map, keys)?,
-                    Kind::Verdicts,
-                    None,
-                ));
+            (Round::Verdicts(label), Kept::Veils(veils)) => {
+                let map = |number| verdict_map(&label, &veils, number, &mut rng());
+                (circuit.blind_each(upload.ciphertexts, map, keys)?, Kept::Nothing)
             }
+            _ => unreachable!("each round keeps what the next one needs"),
         };
-        let (costs, orders) = circuit.paths(&bits, blinding, keys)?;
-        Ok((costs, Kind::Paths, next(Awaiting::Marks(orders))))
+        let next = progress.next(keyed.agreement().layout());
+        let next = next.map(|progress| Self { keyed, rows, progress, kept });
+        Ok(Computed { results, kind: Kind::reply(progress.round), next })
     }
 
-    fn kind(&self) -> Kind {
-        match self.awaiting {
-            Awaiting::Query => Kind::Query,
-            Awaiting::Coins(_) => Kind::Coins,
-            Awaiting::Marks(_) => Kind::Marks,
-            Awaiting::Bits(..) => Kind::Bits,
-            Awaiting::Evidence(..) => Kind::Evidence,
-        }
+    fn awaited(&self) -> Kind {
+        Kind::upload(self.progress.round)
     }
 }
 
 impl fmt::Debug for ServerQuery {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServerQuery").field("awaiting", &self.kind()).finish_non_exhaustive()
+        f.debug_struct("ServerQuery").field("awaiting", &self.awaited()).finish_non_exhaustive()
     }
 }

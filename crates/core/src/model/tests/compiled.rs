@@ -3,7 +3,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::*;
-use crate::plan::Comparison;
+use crate::layout::Comparison;
 
 /// Uses every part of the format.
 fn example() -> Model {

@@ -3,38 +3,15 @@
 //! Rows are told apart only if their views have different distributions. So each row's view is held
 //! to one distribution, which follows from the manifest and the label.
 
-use silentwood_core::round::label::LabelLayout;
+use silentwood_bfv::linear::Groups;
+use silentwood_core::layout::{LabelLayout, Slots};
 
-use super::*;
-use crate::{Link, Reveal};
+use super::pair::{Pair, classifier};
+use super::statistics::{assert_uniform, assert_uniform_values, groups_of, zeros};
+use crate::wire::Kind;
+use crate::{Comparison, Error};
 
-/// The margins that a row can ask for. The two in the middle are tied.
-const MARGINS: [f64; 6] = [-40.0, -1e-4, 1e-4, 1.01e-4, 1.0, 40.0];
 const SAMPLES: usize = 160;
-
-/// A classifier whose margin `k` is the one of [`MARGINS`] that cell `k` names.
-pub fn classifier(margins: usize, comparison: Comparison) -> Pair {
-    let tree = |k: usize| {
-        let steps = MARGINS.iter().enumerate().flat_map(|(n, &margin)| {
-            let goes_right = KeySet::at_least(key::from_f32(n as f32 + 0.5));
-            let split = Split { feature: k, goes_right, left: 2 * n + 1, right: 2 * n + 2 };
-            let split = (n + 1 < MARGINS.len()).then_some(Node::Split(split));
-            split.into_iter().chain([Node::Leaf(vec![(k, margin)])])
-        });
-        Tree { nodes: steps.collect() }
-    };
-    let forest = Forest {
-        schema: Schema::numeric(margins, Output::classifier(margins, Some(Link::Logistic))),
-        base: vec![0.0; margins],
-        trees: (0..margins).map(tree).collect(),
-    };
-    let mut options = Options::default();
-    (options.comparison, options.reveal) = (Some(comparison), Some(Reveal::Label));
-    let model = Model::from_forest(forest, &options).unwrap();
-    let client = Client::new(model.manifest()).unwrap();
-    let session = Server::new(&model).unwrap().session(client.evaluation_keys()).unwrap();
-    Pair { model, client, session, row: vec![0.0; margins] }
-}
 
 /// All that a client decrypts of one row.
 struct RowView {
@@ -59,7 +36,7 @@ impl Pair {
         let (layout, rows) = (agreement.layout(), self.client.manifest().rows_per_query());
         let replies: Vec<_> = self.messages(rows).into_iter().skip(1).step_by(2).collect();
         let open = |kind, round: usize| {
-            let slots = |reply: &Vec<u8>| self.client.open_slots(kind, rows, reply).unwrap();
+            let slots = |reply: &Vec<u8>| self.client.0.open_slots(kind, rows, reply).unwrap();
             replies.get(round).map(slots).unwrap_or_default()
         };
         let of_row = |reply: &Slots, groups: Groups, row: usize| {
@@ -70,7 +47,7 @@ impl Pair {
         let (comparisons, paths) = (open(Kind::Comparisons, 0), open(Kind::Paths, 1));
         let (duels, verdicts) = (open(Kind::Duels, 3), open(Kind::Verdicts, 4));
 
-        let scores = self.client.open_scores(rows, &replies[2]).unwrap();
+        let scores = self.client.0.open_scores(rows, &replies[2]).unwrap();
         let moduli: Vec<_> = agreement.parameters().limb_moduli().collect();
         let shares: Vec<_> = scores.iter().flat_map(|row| label.shares(row, &moduli)).collect();
         let mut outcomes = label.outcomes(&shares, &duels).into_iter();

@@ -4,11 +4,12 @@
 
 use rand::CryptoRng;
 
-use super::label::{LabelLayout, Veil};
-use super::{Slots, parts};
+use super::blinding::LeafOrder;
+use super::fitted::Plan;
+use super::label::{Veil, duel_map, verdict_map};
 use crate::key::Key;
+use crate::layout::{Comparison, LabelLayout, ScorePart, Slots, Weights, parts, score_parts};
 use crate::linear::{LinearMap, MODULUS};
-use crate::plan::{Comparison, LeafOrder, Plan};
 
 /// All that the client would decrypt.
 pub struct View {
@@ -43,7 +44,7 @@ pub struct Twin<'a> {
 impl<'a> Twin<'a> {
     /// Builds the fixed maps.
     pub fn new(plan: &'a Plan) -> Self {
-        let layout = plan.manifest().layout();
+        let layout = plan.layout();
         Self {
             plan,
             select: (0..layout.shards).map(|shard| plan.select(shard)).collect(),
@@ -54,7 +55,7 @@ impl<'a> Twin<'a> {
 
     /// Runs one query.
     pub fn query(&self, rows: &[Vec<Key>], rng: &mut impl CryptoRng) -> View {
-        let (plan, layout) = (self.plan, self.plan.manifest().layout());
+        let (plan, layout) = (self.plan, self.plan.layout());
         let flips = plan.flips(rows.len(), rng);
 
         let query = layout.query(rows);
@@ -79,25 +80,31 @@ impl<'a> Twin<'a> {
         let routed = shards.flat_map(|(bits, map)| map.apply(bits));
         let parts = parts(&layout.paths.route, layout.shards, rows.len());
         let blind = |(part, slots)| {
-            let (map, shares) = plan.blind_paths(part, &flips, rng);
-            (map.apply(&[slots]).remove(0), shares)
+            let (map, stretches) = plan.blind_paths(part, &flips, rng);
+            (map.apply(&[slots]).remove(0), stretches)
         };
-        let (paths, shares): (Slots, _) = parts.iter().zip(routed).map(blind).unzip();
+        let (paths, stretches): (Slots, _) = parts.iter().zip(routed).map(blind).unzip();
 
         let marks = layout.marks(rows.len(), &paths);
-        let orders = LeafOrder::gather(rows.len(), &parts, shares);
+        let orders = LeafOrder::gather(rows.len(), &parts, stretches);
         let veils = plan.veils(rows.len(), rng);
-        let scores = |(row, order)| self.scores(row, (order, veils.get(row)), &marks, rng);
-        let scores: Vec<_> = orders.iter().enumerate().map(scores).collect();
-        let moduli: Vec<_> = plan.manifest().parameters().limb_moduli().collect();
-        let margin = |limbs: &[u64]| layout.leaves.score(limbs.iter().copied().zip(moduli.clone()));
-        let margins = scores.iter().map(|row| row.chunks(moduli.len()).map(margin).collect());
+        let parameters = plan.parameters();
+        let score = |part: ScorePart| {
+            let (margins, modulus) = (part.margins.len(), part.limb.modulus);
+            let weights = plan.leaf_weights(part, &orders, &veils, rng);
+            (0..margins).map(|k| sum_of_products(&marks, &weights, k, modulus)).collect()
+        };
+        let reply = score_parts(&layout.leaves, parameters, rows.len()).into_iter().map(score);
+        let scores = layout.scores(parameters, rows.len(), &reply.collect::<Vec<_>>());
+
+        let moduli: Vec<_> = parameters.limb_moduli().collect();
+        let margins = scores.iter().map(|row| layout.leaves.margins(row, parameters.limb_moduli()));
         let label = layout.label.map(|label| LabelView::of(&label, &scores, &moduli, &veils, rng));
         View { compare, paths, margins: margins.collect(), label }
     }
 
     fn sum_equalities(&self, slots: &[u32]) -> Vec<u32> {
-        let compare = &self.plan.manifest().layout().compare;
+        let compare = &self.plan.layout().compare;
         let falling = |ones: u32| {
             (0..compare.code.weight as u64).fold(1, |product, n| {
                 product * u64::from(ones).saturating_sub(n) % u64::from(MODULUS)
@@ -111,34 +118,6 @@ impl<'a> Twin<'a> {
             levels.for_each(|slot| sums[slot] = sum as u32);
         }
         sums
-    }
-
-    /// A row's residues, by margin and then by limb.
-    fn scores(
-        &self,
-        row: usize,
-        secrets: (&LeafOrder, Option<&Veil>),
-        marks: &[Vec<u64>],
-        rng: &mut impl CryptoRng,
-    ) -> Vec<u64> {
-        let manifest = self.plan.manifest();
-        let (leaves, moduli) = (manifest.layout().leaves, manifest.parameters().limb_moduli());
-        let limb = |limb @ (_, modulus): (usize, u64)| {
-            let mut residues = Vec::new();
-            for margins in leaves.replies() {
-                let values: Vec<_> =
-                    margins.map(|k| self.plan.leaf_values(secrets, k, limb, rng)).collect();
-                let weights = leaves.weights(row, &values, modulus);
-                residues.extend((0..values.len()).map(|k| {
-                    let products =
-                        weights.iter().map(|(n, weights)| coefficient(&marks[*n], weights, k));
-                    products.sum::<i128>().rem_euclid(modulus.into()) as u64
-                }));
-            }
-            residues
-        };
-        let limbs: Vec<_> = moduli.enumerate().map(limb).collect();
-        (0..leaves.margins).flat_map(|k| limbs.iter().map(move |limb| limb[k])).collect()
     }
 }
 
@@ -157,15 +136,21 @@ impl LabelView {
                 message.into_iter().enumerate().flat_map(reply).collect::<Slots>()
             };
         let shares: Vec<_> = scores.iter().flat_map(|row| label.shares(row, moduli)).collect();
-        let duels = answer(label.bits(&shares), LabelLayout::duel_map);
+        let duels = answer(label.bits(&shares), duel_map);
         let outcomes = label.outcomes(&shares, &duels);
         if !label.has_verdict() {
             return Self { duels, verdicts: Vec::new(), classes: outcomes };
         }
-        let verdicts = answer(label.evidence(&outcomes), LabelLayout::verdict_map);
+        let verdicts = answer(label.evidence(&outcomes), verdict_map);
         let classes = (0..scores.len()).map(|row| label.class(row, &verdicts)).collect();
         Self { duels, verdicts, classes }
     }
+}
+
+/// Coefficient `k` of the sum of each polynomial of marks times its weights.
+fn sum_of_products(marks: &[Vec<u64>], weights: &[Weights], k: usize, modulus: u64) -> u64 {
+    let products = weights.iter().map(|w| coefficient(&marks[w.ciphertext], &w.coefficients, k));
+    products.sum::<i128>().rem_euclid(modulus.into()) as u64
 }
 
 /// Coefficient `k` of a product modulo `X^n + 1`.

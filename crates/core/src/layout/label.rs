@@ -1,31 +1,36 @@
 //! The label rounds: from masked scores to the class, with neither side seeing a score.
 //!
 //! The leaf round gives the client each score plus a uniform mask, in an order that only the
-//! server knows. A score's place in that order is its *seat*. Both sides turn what they hold into
+//! server knows. A score's rank in that order is its *seat*. Both sides turn what they hold into
 //! a *phase*, its fraction of the modulus, so the phases of a score and its mask differ by little.
 //!
 //! A *duel* finds the sign of such a difference. With `x` from the client and `y` from the server,
 //! each of 64 bits, `x - y` is positive exactly if `x`'s low 63 bits exceed `y`'s, negated once for
 //! each top bit that is set. The low bits meet in a packed DGK comparison, which the server negates
-//! for its top bit and for a coin; the client negates what it sees for its own.
+//! for its top bit and for a flip; the client negates what it sees for its own.
 //!
-//! One margin takes one duel and no coin, which gives the class. Several take a duel for each ordered
+//! One margin takes one duel and no flip, which gives the class. Several take a duel for each ordered
 //! pair of seats, and a *verdict*: for each seat and class, the number of duels that speak against
 //! "this seat has the largest margin and that class is the first one tied with it". One is zero.
+//!
+//! What the client puts in a group, for three seats, where `a:b` is its coin of that duel:
+//!
+//! ```text
+//! level               0        1        2   3   4     5     ...   62      63
+//! a duel              bit 62   bit 61   ...                       bit 0   0
+//! verdict of seat 1   1:0      0:1      0   0   1:2   2:1   0     ...
+//! ```
 
-use rand::seq::SliceRandom;
-use rand::{CryptoRng, RngExt};
+use silentwood_bfv::modular::fractions;
 
-use super::Slots;
-use super::leaves::fractions;
-use crate::conversion::{Form, Shuffle};
-use crate::linear::{Groups, Lanes, LinearMap};
+use super::parts::Slots;
+use crate::linear::{Groups, Lanes};
 use crate::output::TIE;
 
 /// The widest score whose half steps are wider than what 64-bit phases round off.
 pub const WIDEST_SCORE: u32 = 60;
 /// The bits of a share that are compared: all but the top one.
-const LOW_BITS: usize = 63;
+pub(crate) const LOW_BITS: usize = 63;
 /// Rows share a query while their duels fit in this many ciphertexts.
 const MOST_CIPHERTEXTS: usize = 16;
 
@@ -40,26 +45,15 @@ pub struct LabelLayout {
     /// way out.
     pub verdicts: Groups,
     /// [`TIE`] in fixed point.
-    tie: u128,
+    pub(crate) tie: u128,
 }
 
 /// One side's 64 bits of the difference that a duel decides. Secret.
 #[derive(Clone, Copy)]
 pub struct Share(u64);
 
-/// What hides one row's scores from the client. Secret, and for one query.
-pub struct Veil {
-    /// The class in each seat.
-    classes: Vec<usize>,
-    /// What is added to each seat's score, limb by limb.
-    masks: Vec<u64>,
-    shares: Vec<Share>,
-    /// Whether each duel's outcome reaches the client negated.
-    flips: Vec<bool>,
-}
-
 impl LabelLayout {
-    pub(super) fn new(seats: usize, fraction_bits: i32, degree: usize) -> Self {
+    pub(crate) fn new(seats: usize, fraction_bits: i32, degree: usize) -> Self {
         let lanes = Lanes { degree, count: 1 };
         let duels = Groups { lanes, height: LOW_BITS + 1 };
         // With equal heights, both rounds take the same rotation keys.
@@ -94,19 +88,19 @@ impl LabelLayout {
     }
 
     /// The two seats of each duel. A single margin has no such pair: it is compared with zero.
-    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
         let seats = 0..self.seats;
         let all = seats.clone().flat_map(move |a| seats.clone().map(move |b| (a, b)));
         all.filter(|(a, b)| a != b)
     }
 
     /// The number of the duel of seat `a` against seat `b`, among the [`pairs`](Self::pairs).
-    fn duel(&self, a: usize, b: usize) -> usize {
+    pub(crate) fn duel(&self, a: usize, b: usize) -> usize {
         a * (self.seats - 1) + b - usize::from(b > a)
     }
 
     /// The phase of each duel's difference, from residues by seat and then by limb.
-    fn differences(&self, residues: &[u64], moduli: &[u64]) -> Vec<u128> {
+    pub(crate) fn differences(&self, residues: &[u64], moduli: &[u64]) -> Vec<u128> {
         let fractions = fractions(moduli);
         let phase = |limbs: &[u64]| {
             let terms = limbs.iter().zip(&fractions).map(|(&limb, f)| f.wrapping_mul(limb.into()));
@@ -132,7 +126,7 @@ impl LabelLayout {
         lay_out(self.duels, shares.len(), |duel, level| u32::from(shares[duel].bit(level)))
     }
 
-    /// Each duel's outcome, negated where the server's coin says so.
+    /// Each duel's outcome, negated where the server's flip says so.
     pub fn outcomes(&self, shares: &[Share], reply: &[Vec<u32>]) -> Vec<u32> {
         let outcome = |(duel, share): (usize, &Share)| {
             zeros(self.duels, duel, reply).fold(u32::from(share.top()), |bit, zero| bit ^ zero)
@@ -161,111 +155,17 @@ impl LabelLayout {
     }
 }
 
-/// The server's steps.
-impl LabelLayout {
-    /// Draws a row's seats, masks and coins.
-    pub fn veil(&self, moduli: &[u64], rng: &mut impl CryptoRng) -> Veil {
-        let mut classes: Vec<_> = (0..self.seats).collect();
-        classes.shuffle(rng);
-        let limbs = moduli.iter().cycle().take(self.seats * moduli.len());
-        let masks: Vec<_> = limbs.map(|&modulus| rng.random_range(0..modulus)).collect();
-
-        // A later class wins a duel by being ahead, and an earlier one by being at least tied.
-        // Each line lies half a step between two scores, so rounding a phase crosses none.
-        let half_step = (1 << 127) / moduli.iter().copied().map(u128::from).product::<u128>();
-        let (ahead, tied) = (half_step, (half_step * (2 * self.tie + 1)).wrapping_neg());
-        let lines = self.pairs().map(|(a, b)| if classes[a] < classes[b] { tied } else { ahead });
-        let phases = self.differences(&masks, moduli).into_iter().zip(lines.chain([ahead]));
-        let shares: Vec<_> =
-            phases.map(|(mask, line)| Share::of(mask.wrapping_add(line))).collect();
-        let flips = shares.iter().map(|_| self.has_verdict() && rng.random()).collect();
-        Veil { classes, masks, shares, flips }
-    }
-
-    /// The map for one ciphertext of [`bits`](Self::bits): a zero in each group or none.
-    pub fn duel_map(&self, veils: &[Veil], number: usize, rng: &mut impl CryptoRng) -> LinearMap {
-        // Zero where the two shares first differ: no higher bit does, and this one does.
-        let first_difference = |level: u16| Form {
-            constant: 1,
-            terms: (0..level).map(|higher| (higher, 1)).chain([(level, -1)]).collect(),
-        };
-        let mut forms: Vec<_> = (0..LOW_BITS as u16).map(first_difference).collect();
-        forms.push(Form::NON_ZERO);
-
-        let rounds = (self.duels, number, self.duels_per_row());
-        map_rows(rounds, veils, rng, |shuffle, group, (veil, duel), rng| {
-            let share = veil.shares[duel];
-            // The client's share is the greater if the server's has 0 there, else the lesser.
-            let asks_if_less = share.top() ^ veil.flips[duel];
-            for (level, form) in forms[..LOW_BITS].iter_mut().enumerate() {
-                form.constant = 1 + i32::from(share.bit(level) != asks_if_less);
-            }
-            shuffle.write(group, &forms, |level| share.bit(level), rng);
-        })
-    }
-
-    /// The map for one ciphertext of [`evidence`](Self::evidence): one zero in each row.
-    ///
-    /// Its level is the class. Its group is the seat of the largest margin, which is uniform.
-    pub fn verdict_map(
-        &self,
-        veils: &[Veil],
-        number: usize,
-        rng: &mut impl CryptoRng,
-    ) -> LinearMap {
-        let rounds = (self.verdicts, number, self.seats);
-        map_rows(rounds, veils, rng, |shuffle, group, (veil, seat), rng| {
-            let forms = (0..self.verdicts.height).map(|class| veil.objections(seat, class));
-            let flipped = |level: usize| match level % 2 {
-                0 => veil.flips[self.duel(seat, level / 2)],
-                _ => veil.flips[self.duel(level / 2, seat)],
-            };
-            shuffle.write_in_order(group, &forms.collect::<Vec<_>>(), flipped, rng);
-        })
-    }
-}
-
-impl Veil {
-    /// The margin in a seat, and what is added to one of its limbs.
-    pub fn seat(&self, seat: usize, limb: usize) -> (usize, u64) {
-        (self.classes[seat], self.masks[seat * self.masks.len() / self.classes.len() + limb])
-    }
-
-    /// Counts the duels that speak against `seat` having the first of the largest margins, or
-    /// against `label` being the first class that is tied with it.
-    fn objections(&self, seat: usize, label: usize) -> Form {
-        let leader = self.classes[seat];
-        if label > leader {
-            return Form::NON_ZERO;
-        }
-        let mut form = Form { constant: 0, terms: Vec::new() };
-        let mut require = |level: usize, outcome: bool| {
-            form.constant += i32::from(outcome);
-            form.terms.push((level as u16, if outcome { -1 } else { 1 }));
-        };
-        for (other, &class) in self.classes.iter().enumerate().filter(|&(other, _)| other != seat) {
-            if class < leader {
-                require(2 * other, true);
-            }
-            if class > leader || class <= label {
-                require(2 * other + 1, class == label);
-            }
-        }
-        form
-    }
-}
-
 impl Share {
-    fn of(phase: u128) -> Self {
+    pub(crate) fn of(phase: u128) -> Self {
         Self((phase >> 64) as u64)
     }
 
-    fn top(self) -> bool {
+    pub(crate) fn top(self) -> bool {
         self.0 >> LOW_BITS == 1
     }
 
     /// The low bits, highest first, and then a zero.
-    fn bit(self, level: usize) -> bool {
+    pub(crate) fn bit(self, level: usize) -> bool {
         (self.0 << 1 << level) >> LOW_BITS == 1
     }
 }
@@ -284,25 +184,3 @@ fn zeros(groups: Groups, group: usize, reply: &[Vec<u32>]) -> impl Iterator<Item
     let (slots, group) = (&reply[group / groups.per_ciphertext()], group % groups.per_ciphertext());
     (0..groups.height).map(move |level| u32::from(slots[groups.position(group, level)] == 0))
 }
-
-/// The blinding map of ciphertext `number`, where each row has `per_row` groups. `write` gets a
-/// group, its row's veil and its number in that row. Groups beyond the last row are random.
-fn map_rows<R: CryptoRng>(
-    (groups, number, per_row): (Groups, usize, usize),
-    veils: &[Veil],
-    rng: &mut R,
-    mut write: impl FnMut(&mut Shuffle, (usize, usize), (&Veil, usize), &mut R),
-) -> LinearMap {
-    let mut shuffle = Shuffle::new(groups, true);
-    for group in 0..groups.per_ciphertext() {
-        let overall = number * groups.per_ciphertext() + group;
-        match veils.get(overall / per_row) {
-            Some(veil) => write(&mut shuffle, (group, 0), (veil, overall % per_row), rng),
-            None => shuffle.write_random((group, 0), rng),
-        }
-    }
-    shuffle.finish()
-}
-
-#[cfg(test)]
-mod tests;

@@ -3,8 +3,9 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
 use super::*;
-use crate::output::LabelRule;
-use crate::round::twin::LabelView;
+use crate::layout::WIDEST_SCORE;
+use crate::output::{LabelRule, TIE};
+use crate::plan::twin::LabelView;
 
 const FRACTION_BITS: i32 = 24;
 
@@ -17,7 +18,7 @@ fn limb_sets() -> [Vec<u64>; 3] {
 /// The class of each row of fixed-point scores, as the client finds it.
 fn classes(rows: &[Vec<i64>], moduli: &[u64], rng: &mut StdRng) -> Vec<u32> {
     let label = LabelLayout::new(rows[0].len(), FRACTION_BITS, 1024);
-    let veils: Vec<_> = rows.iter().map(|_| label.veil(moduli, rng)).collect();
+    let veils: Vec<_> = rows.iter().map(|_| Veil::draw(&label, moduli, rng)).collect();
     let masked = |(row, veil): (&Vec<i64>, &Veil)| {
         let residue = |(seat, limb): (usize, usize)| {
             let ((class, mask), modulus) = (veil.seat(seat, limb), moduli[limb] as i64);

@@ -4,9 +4,10 @@
 //! uncorrelated, and every plaintext coefficient is taken at its worst, half its modulus. The
 //! bound for a ciphertext product is the usual heuristic with a margin. Tests measure each.
 
-use super::{Comparison, Parameters};
+use super::caps::Comparison;
+use super::parameters::Parameters;
+use super::query::Layout;
 use crate::linear::{MODULUS, Shape};
-use crate::round::Layout;
 
 /// A centred binomial error over 42 bits, and the rounding of the scaled plaintext.
 const FRESH: f64 = 10.5 + 0.25;

@@ -2,9 +2,9 @@
 
 use std::ops::{Add, Mul};
 
-use super::{Comparison, Parameters};
+use super::parameters::Parameters;
+use super::query::{Layout, Round};
 use crate::linear::{Groups, MODULUS, Shape};
-use crate::round::Layout;
 
 /// The server keeps this many bytes of fixed diagonals encoded, and encodes the rest at each use.
 const ENCODED_BYTES: usize = 1 << 30;
@@ -26,69 +26,82 @@ pub struct Work {
     pub bytes: usize,
 }
 
-/// The work of each round, for as many rows as it has lanes.
-fn rounds(layout: &Layout, parameters: &Parameters) -> [Work; 4] {
-    let (compare, paths, leaves) = (&layout.compare, &layout.paths, &layout.leaves);
-    let [select_encoded, route_encoded] = encoded_diagonals(layout, parameters);
-    let (top, lower) = (parameters.primes, parameters.path_primes);
-    let slots = |primes| reply(parameters, primes, MODULUS.into(), parameters.degree);
-
-    let (each_output, bits) = match compare.comparison {
-        Comparison::Blind => (
-            map(&compare.groups.shape(), top, 0) + slots(top),
-            upload(parameters, top) * paths.route.inputs,
-        ),
-        Comparison::RangeCover => {
-            let product = Work { ciphertext_products: 1, ..transforms(5 * top) } + key_switch(top);
-            let sum = key_switch(lower) * compare.groups.height.ilog2() as usize;
-            (product * (compare.code.weight / 2) + sum, Work::default())
-        }
-    };
-    let first = map(&compare.select, top, select_encoded) + each_output * compare.select.outputs;
-    let shuffle = map(&paths.groups.shape(), lower, 0) + slots(lower);
-    let second = bits + map(&paths.route, lower, route_encoded) + shuffle * paths.route.outputs;
-
-    let (primes, modulus) = (parameters.leaf_primes, (1 << parameters.limb_bits) - 1);
-    let score = (transforms(primes) + products(2 * primes)) * leaves.ciphertexts(1)
-        + reply(parameters, primes, modulus, leaves.stride);
-    let third = upload(parameters, primes) * leaves.ciphertexts(1) + score * leaves.replies().len();
-
-    let exchange =
-        |groups: Groups| upload(parameters, lower) + map(&groups.shape(), lower, 0) + slots(lower);
-    let label = layout.label.map_or_else(Work::default, |label| {
-        exchange(label.duels) * label.duel_ciphertexts(1)
-            + exchange(label.verdicts) * label.verdict_ciphertexts(1)
-    });
-    [
-        upload(parameters, top) * compare.select.inputs + first * layout.shards,
-        second * layout.shards,
-        third * parameters.limbs,
-        label,
-    ]
+/// How many diagonals of each shard's fixed maps stay encoded.
+#[derive(Clone, Copy, Debug)]
+pub struct Encoded {
+    /// In the compare round.
+    pub select: usize,
+    /// In the path round.
+    pub route: usize,
 }
 
 /// The work of a query of one row.
 pub fn one_row(layout: &Layout, parameters: &Parameters) -> Work {
-    rounds(layout, parameters).into_iter().fold(Work::default(), Work::add)
+    layout.rounds().map(|round| work(round, layout, parameters)).fold(Work::default(), Work::add)
 }
 
-/// How many diagonals of each shard's `select` and `route` stay encoded.
-pub fn encoded_diagonals(layout: &Layout, parameters: &Parameters) -> [usize; 2] {
+/// Spends the server's budget on `select` first.
+pub fn encoded_diagonals(layout: &Layout, parameters: &Parameters) -> Encoded {
     let budget = ENCODED_BYTES / layout.shards / (8 * parameters.degree);
     let select = layout.compare.select.diagonals().min(budget / parameters.primes);
     let left = budget - select * parameters.primes;
-    [select, layout.paths.route.diagonals().min(left / parameters.path_primes)]
+    Encoded { select, route: layout.paths.route.diagonals().min(left / parameters.path_primes) }
 }
 
 /// What the planner minimises: the cost of a row alone, plus that of a row in a full query.
-pub(super) fn objective(layout: &Layout, parameters: &Parameters) -> usize {
-    let lanes = [layout.compare.select.lanes.count, layout.paths.route.lanes.count, 1, 1];
-    let cost = |(work, lanes): (Work, usize)| {
+pub(crate) fn objective(layout: &Layout, parameters: &Parameters) -> usize {
+    let cost = |round| {
+        let lanes = match round {
+            Round::Compare => layout.compare.select.lanes.count,
+            Round::Paths => layout.paths.route.lanes.count,
+            _ => 1,
+        };
+        let work = work(round, layout, parameters);
         // A byte is priced at a gigabit link.
         let cost = work.passes(parameters) * parameters.degree + 20 * work.bytes;
         cost + cost / lanes
     };
-    rounds(layout, parameters).into_iter().zip(lanes).map(cost).sum()
+    layout.rounds().map(cost).sum()
+}
+
+/// The work of a round, for as many rows as it has lanes.
+fn work(round: Round, layout: &Layout, parameters: &Parameters) -> Work {
+    let Layout { shards, compare, paths, leaves, .. } = layout;
+    let (top, lower) = (parameters.primes, parameters.path_primes);
+    let encoded = encoded_diagonals(layout, parameters);
+    let blind = |groups: Groups, primes| {
+        map(&groups.shape(), primes, 0)
+            + reply(parameters, primes, MODULUS.into(), parameters.degree)
+    };
+    let select = |each_output: Work| {
+        let shard =
+            map(&compare.select, top, encoded.select) + each_output * compare.select.outputs;
+        upload(parameters, top) * compare.select.inputs + shard * *shards
+    };
+    let route = || {
+        let shuffles = blind(paths.groups, lower) * paths.route.outputs;
+        (map(&paths.route, lower, encoded.route) + shuffles) * *shards
+    };
+    let exchange = |groups| upload(parameters, lower) + blind(groups, lower);
+
+    match round {
+        Round::Compare => select(blind(compare.groups, top)),
+        Round::Paths => upload(parameters, top) * paths.route.inputs * *shards + route(),
+        Round::RangeCover => {
+            let product = Work { ciphertext_products: 1, ..transforms(5 * top) } + key_switch(top);
+            let sum = key_switch(lower) * compare.groups.height.ilog2() as usize;
+            select(product * (compare.code.weight / 2) + sum) + route()
+        }
+        Round::Leaves => {
+            let (primes, modulus) = (parameters.leaf_primes, (1 << parameters.limb_bits) - 1);
+            let marks = upload(parameters, primes) * leaves.ciphertexts(1);
+            let score = (transforms(primes) + products(2 * primes)) * leaves.ciphertexts(1)
+                + reply(parameters, primes, modulus, leaves.stride);
+            (marks + score * leaves.replies().len()) * parameters.limbs
+        }
+        Round::Duels(label) => exchange(label.duels) * label.duel_ciphertexts(1),
+        Round::Verdicts(label) => exchange(label.verdicts) * label.verdict_ciphertexts(1),
+    }
 }
 
 /// The work of a map, of whose diagonals `encoded` are ready.

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::parameters::{MOST_LIMBS, MOST_PRIMES, PRIME_BITS, WIDEST_LIMB};
-use super::search::{DEGREES, MOST_LANES, WEIGHTS};
-use super::{Caps, Comparison, Parameters, RANGE_BITS, cost};
-use crate::round::Layout;
+use super::caps::{Caps, Comparison, DEGREES, LARGEST_CAP, MOST_LANES, RANGE_BITS, WEIGHTS};
+use super::cost;
+use super::parameters::{MOST_LIMBS, MOST_PRIMES, PRIME_BITS, Parameters, WIDEST_LIMB};
+use super::query::Layout;
+use super::sizing::choose_parameters;
 use crate::schema::{self, Schema};
 
 const VERSION: u16 = schema::NEWEST_FORMAT;
@@ -14,8 +15,6 @@ const JSON_SCHEMA: u16 = 3;
 const LARGEST_MANIFEST: usize = 64 << 20;
 /// A client holds one query's ciphertexts in memory.
 const LARGEST_QUERY: usize = 512 << 20;
-/// Keeps every product of caps far from overflow.
-pub(super) const LARGEST_CAP: usize = 1 << 24;
 
 /// All that a client learns of a model, besides its own results.
 ///
@@ -62,15 +61,15 @@ pub enum ManifestError {
 
 impl Manifest {
     /// Checks everything that later code relies on. `parameters` are chosen if not given.
-    pub(super) fn new(
+    pub(crate) fn new(
         schema: Schema,
         caps: Caps,
         parameters: Option<Parameters>,
     ) -> Result<Self, ManifestError> {
-        let layout =
-            layout(&schema, &caps).ok_or_else(|| invalid("its caps do not fit together"))?;
+        let layout = checked_layout(&schema, &caps)
+            .ok_or_else(|| invalid("its caps do not fit together"))?;
         let parameters =
-            parameters.or_else(|| Parameters::choose(&layout)).ok_or(ManifestError::Insecure)?;
+            parameters.or_else(|| choose_parameters(&layout)).ok_or(ManifestError::Insecure)?;
         if !are_consistent(&parameters, &layout) {
             return Err(invalid("its parameters do not fit its caps"));
         }
@@ -100,11 +99,7 @@ impl Manifest {
 
     /// The messages that a client sends for one query.
     pub fn round_trips(&self) -> usize {
-        let to_scores = match self.caps.comparison {
-            Comparison::Blind => 3,
-            Comparison::RangeCover => 2,
-        };
-        to_scores + self.layout.label.map_or(0, |label| 1 + usize::from(label.has_verdict()))
+        self.layout.rounds().count()
     }
 
     /// The versioned form that [`Manifest::from_bytes`] reads.
@@ -153,6 +148,16 @@ impl Manifest {
     }
 }
 
+/// Where everything lies in a manifest's queries. As a method, it would be stable API of `silentwood`.
+pub fn layout_of(manifest: &Manifest) -> &Layout {
+    &manifest.layout
+}
+
+/// The ring and moduli of a manifest's queries.
+pub fn parameters_of(manifest: &Manifest) -> &Parameters {
+    &manifest.parameters
+}
+
 /// By bytes, so that a manifest equals itself even if it holds a NaN.
 impl PartialEq for Manifest {
     fn eq(&self, other: &Self) -> bool {
@@ -160,7 +165,7 @@ impl PartialEq for Manifest {
     }
 }
 
-fn layout(schema: &Schema, caps: &Caps) -> Option<Layout> {
+fn checked_layout(schema: &Schema, caps: &Caps) -> Option<Layout> {
     let counts = [
         caps.shards.checked_mul(caps.thresholds)?,
         caps.shards.checked_mul(caps.leaves)?,

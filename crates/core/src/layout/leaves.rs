@@ -5,13 +5,22 @@
 //! margins at once. Scores are fixed-point numbers. One that is too wide for a plaintext is split
 //! into limbs by the Chinese remainder theorem, since each residue is a function of the score,
 //! whereas sums of digits without their carries would say more.
+//!
+//! For a degree of 8, and margins `a` and `b` in one reply:
+//!
+//! ```text
+//! power of X    0     1     2    3    4    5    6    7
+//! marks         m0    .     m1   .    m2   .    m3   .
+//! weights       a0    b0   -a3  -b3  -a2  -b2  -a1  -b1
+//! product       m.a   m.b   (the rest is not sent)
+//! ```
 
 use std::ops::Range;
 
-pub use silentwood_bfv::modular::{fractions, inverse};
+use silentwood_bfv::modular::inverse;
 
+use super::caps::Caps;
 use crate::output::Reveal;
-use crate::plan::Caps;
 use crate::schema::Schema;
 
 /// A client's ciphertext is about this many times the size of a reply.
@@ -31,6 +40,14 @@ pub struct LeafLayout {
     /// The width of that integer, with its sign and room for rounding.
     pub score_bits: u32,
     degree: usize,
+}
+
+/// The polynomial to multiply one of the client's ciphertexts by.
+pub struct Weights {
+    /// The ciphertext's number among those of one limb.
+    pub ciphertext: usize,
+    /// Residues of that limb.
+    pub coefficients: Vec<u64>,
 }
 
 impl LeafLayout {
@@ -71,9 +88,9 @@ impl LeafLayout {
         marks.chunks(self.capacity()).map(polynomial).collect()
     }
 
-    /// Each of the client's ciphertexts that holds marks of `row`, with the polynomial to multiply it
-    /// by. `values[k][i]` is what mark `i` adds to the reply's `k`-th margin.
-    pub fn weights(&self, row: usize, values: &[Vec<u64>], modulus: u64) -> Vec<(usize, Vec<u64>)> {
+    /// The weights for each ciphertext that holds marks of `row`. `values[k][i]` is what mark `i` adds
+    /// to the reply's `k`-th margin.
+    pub fn weights(&self, row: usize, values: &[Vec<u64>], modulus: u64) -> Vec<Weights> {
         let (marks, capacity) = (row * self.marks..(row + 1) * self.marks, self.capacity());
         let polynomial = |ciphertext: usize| {
             let mut coefficients = vec![0; self.degree];
@@ -90,7 +107,7 @@ impl LeafLayout {
                     }
                 }
             }
-            (ciphertext, coefficients)
+            Weights { ciphertext, coefficients }
         };
         (marks.start / capacity..marks.end.div_ceil(capacity)).map(polynomial).collect()
     }
@@ -99,6 +116,16 @@ impl LeafLayout {
     pub fn residue(&self, amount: f64, modulus: u64) -> u64 {
         let fixed = (amount * 2f64.powi(self.fraction_bits)).round() as i128;
         fixed.rem_euclid(modulus.into()) as u64
+    }
+
+    /// A row's margins, from its residues by margin and then by limb.
+    pub fn margins(
+        &self,
+        residues: &[u64],
+        moduli: impl ExactSizeIterator<Item = u64> + Clone,
+    ) -> Vec<f64> {
+        let margin = |limbs: &[u64]| self.score(limbs.iter().copied().zip(moduli.clone()));
+        residues.chunks(moduli.len()).map(margin).collect()
     }
 
     /// The score that has these residues, each given with its modulus.

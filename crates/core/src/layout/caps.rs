@@ -1,6 +1,17 @@
 //! The public upper bounds that stand in for a forest's true sizes.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
+
+pub(crate) const DEGREES: [usize; 3] = [8192, 16384, 32768];
+pub(crate) const WEIGHTS: [usize; 6] = [1, 2, 4, 8, 16, 32];
+/// More rows in a ciphertext gain little, and make a query's other costs grow.
+pub(crate) const MOST_LANES: usize = 16;
+/// The score ranges, as powers of two, that the leaf round's limbs can hold.
+pub(crate) const RANGE_BITS: RangeInclusive<i32> = -64..=72;
+/// Keeps every product of caps far from overflow.
+pub(crate) const LARGEST_CAP: usize = 1 << 24;
 
 /// How keys are compared with thresholds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,49 +89,5 @@ impl Caps {
     /// At least the size of any margin.
     pub fn score_range(&self) -> f64 {
         2f64.powi(self.range_bits)
-    }
-}
-
-/// Caps that the owner raises, to leave room for a retrained model. Zero leaves one to the planner.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct MinimumCaps {
-    /// See [`Caps::thresholds`].
-    pub thresholds: usize,
-    /// See [`Caps::width`].
-    pub width: usize,
-    /// See [`Caps::trees`].
-    pub trees: usize,
-    /// See [`Caps::leaves`].
-    pub leaves: usize,
-    /// See [`Caps::block_size`].
-    pub block_size: usize,
-    /// See [`Caps::score_range`].
-    pub score_range: f64,
-    pub(crate) exactly: Option<Caps>,
-}
-
-/// Asks for exactly these caps, whatever the other fields say.
-impl From<&Caps> for MinimumCaps {
-    fn from(caps: &Caps) -> Self {
-        Self { exactly: Some(caps.clone()), ..Self::default() }
-    }
-}
-
-/// The numbers from `least` up that have at most three significant bits: four per doubling.
-pub(super) fn steps(least: usize) -> impl Iterator<Item = usize> + Clone {
-    std::iter::successors(Some(round_up(least.max(1))), |&step| Some(round_up(step + 1)))
-}
-
-/// The first of [`steps`].
-pub(super) fn round_up(value: usize) -> usize {
-    value.next_multiple_of(1 << value.max(1).ilog2().saturating_sub(2))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn there_are_four_steps_per_doubling() {
-        assert_eq!(super::steps(61).take(6).collect::<Vec<_>>(), [64, 80, 96, 112, 128, 160]);
     }
 }

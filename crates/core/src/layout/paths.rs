@@ -5,37 +5,10 @@
 //! block then gives each leaf the number of its failed conditions, blinded and shuffled. So the
 //! cost per leaf depends on the block size, and hardly on the size of the forest.
 
-use rand::CryptoRng;
-
+use super::caps::{Caps, Comparison};
+use super::code::Code;
 use super::compare::CompareLayout;
-use crate::conversion::{Code, Form};
-use crate::linear::{Groups, Lanes, LinearMap, MODULUS, Shape};
-use crate::plan::{Caps, Comparison};
-
-/// One group's trees. Secret.
-pub(crate) struct Block {
-    /// For each level, the bit that `route` brings there.
-    pub wires: Vec<Option<Wire>>,
-    /// The cost of each leaf, padding included.
-    pub costs: Vec<Form>,
-    /// What each of them is worth; `None` for padding that is never reached.
-    pub leaves: Vec<Option<Leaf>>,
-}
-
-/// A place's bit, and the copy of it that is used.
-#[derive(Clone, Copy)]
-pub(crate) struct Wire {
-    pub place: usize,
-    pub position: usize,
-}
-
-/// A leaf that a row can reach. Secret.
-pub(crate) struct Leaf {
-    /// Its tree, numbered within the block.
-    pub tree: usize,
-    /// Margins, and what the leaf adds to each.
-    pub amounts: Vec<(usize, f64)>,
-}
+use crate::linear::{Groups, Lanes, Shape};
 
 /// The public layout of one shard's paths.
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +58,14 @@ impl PathLayout {
     /// The place whose bit lies at each input position of `route`, if any.
     ///
     /// The client repeats its coins in unrelated orders, so that two bits which compete for a level
-    /// in one copy do not in the next. The range cover leaves a bit at every level of its place.
+    /// in one copy do not in the next. Without swaps, a block sees only its own strip:
+    ///
+    /// ```text
+    /// three places, no swaps   | 2 0 1  1 2 0  0 2 | 1 0 2  2 1 0  2 0 |
+    /// three places, swaps      | 2 0 1  1 2 0  0 2   1  1 0 2  2 1 0  2 |
+    /// ```
+    ///
+    /// The range cover leaves a bit at every level of its place.
     pub fn bit_layout(&self) -> Vec<Option<u32>> {
         let positions = self.route.inputs * self.route.lanes.positions();
         let mut layout = vec![None; positions];
@@ -119,7 +99,14 @@ impl PathLayout {
         layout
     }
 
-    /// The levels of a block that `route` can bring an input position to.
+    /// The levels of a block that `route` can bring an input position to: the last one that is not
+    /// past it, and those before whose windows are wide enough.
+    ///
+    /// ```text
+    /// level    0       1       2       3
+    ///          B . . . B . . . B . p . B . . .
+    ///                  [-------------]          with a width of 8, levels 2 and 1 reach p
+    /// ```
     pub(crate) fn reach(
         &self,
         block: usize,
@@ -128,54 +115,11 @@ impl PathLayout {
         let (spacing, strip, height) =
             (self.groups.spacing(), self.route.lanes.strip(), self.groups.height);
         let visible = self.route.sources > 1 || position / strip == block / spacing % 2;
-        let ahead = position.wrapping_sub(block % spacing) % strip;
-        let count = if visible {
-            self.route.width.saturating_sub(ahead % spacing).div_ceil(spacing)
-        } else {
-            0
-        };
-        (0..count).map(move |back| (ahead / spacing + height - back) % height)
-    }
-
-    /// The fixed map of a shard. It also divides by the `weight!` that the equality operator leaves.
-    pub(crate) fn route_map(&self, blocks: &[Block]) -> LinearMap {
-        let modulus = u64::from(MODULUS);
-        let factorial =
-            (1..=self.compare.code.weight as u64).fold(1, |product, n| product * n % modulus);
-        let weight = super::leaves::inverse(factorial, modulus) as u32;
-
-        let mut map = LinearMap::new(self.route);
-        for (number, block) in blocks.iter().enumerate() {
-            for (level, wire) in block.wires.iter().enumerate() {
-                if let Some(wire) = wire {
-                    map.add(self.groups.position(number, level), wire.position, weight);
-                }
-            }
-        }
-        map
-    }
-
-    /// The fresh map for the blocks of one output of `route`, given each lane's flips. Also returns,
-    /// for each lane, the level that each leaf of each block went to.
-    pub(crate) fn blind_map(
-        &self,
-        blocks: &[Block],
-        flips: &[&[bool]],
-        rng: &mut impl CryptoRng,
-    ) -> (LinearMap, Vec<Vec<u16>>) {
-        let mut shuffle = self.code().shuffle(self.groups);
-        let mut levels = vec![Vec::new(); flips.len()];
-        for (group, block) in blocks.iter().enumerate() {
-            for (lane, flips) in flips.iter().enumerate() {
-                let flipped =
-                    |level: usize| block.wires[level].is_some_and(|wire| flips[wire.place]);
-                levels[lane].extend(shuffle.write((group, lane), &block.costs, flipped, rng));
-            }
-            for lane in flips.len()..self.groups.lanes.count {
-                shuffle.write_random((group, lane), rng);
-            }
-        }
-        (shuffle.finish(), levels)
+        let ahead_of_block = position.wrapping_sub(block % spacing) % strip;
+        let (nearest, gap) = (ahead_of_block / spacing, ahead_of_block % spacing);
+        let count =
+            if visible { self.route.width.saturating_sub(gap).div_ceil(spacing) } else { 0 };
+        (0..count).map(move |back| (nearest + height - back) % height)
     }
 }
 

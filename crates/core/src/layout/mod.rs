@@ -1,0 +1,33 @@
+//! The public layout: all that follows from a manifest, and the client's steps on clear slots.
+//!
+//! Nothing here can name a forest or a plan. Encryption adds nothing to the meaning of a round.
+
+mod caps;
+mod code;
+mod compare;
+pub mod cost;
+mod ends;
+mod label;
+mod leaves;
+mod manifest;
+pub mod noise;
+mod parameters;
+mod parts;
+mod paths;
+mod query;
+mod sizing;
+
+pub use self::caps::{Caps, Comparison};
+pub(crate) use self::caps::{DEGREES, LARGEST_CAP, MOST_LANES, RANGE_BITS, WEIGHTS};
+pub use self::code::{Code, Rule, Symbol};
+pub use self::compare::CompareLayout;
+pub use self::ends::{Outcome, lay_out_rows};
+pub(crate) use self::label::LOW_BITS;
+pub use self::label::{LabelLayout, Share, WIDEST_SCORE};
+pub use self::leaves::{LeafLayout, Weights};
+pub use self::manifest::{Manifest, ManifestError, layout_of, parameters_of};
+pub use self::parameters::{Limb, Parameters};
+pub use self::parts::{Part, ScorePart, Slots, parts, score_parts};
+pub use self::paths::PathLayout;
+pub use self::query::{Layout, Round};
+pub(crate) use self::sizing::choose_parameters;

@@ -1,0 +1,129 @@
+//! The server's maps of the compare round, which [`CompareLayout`] describes.
+
+use std::cmp::Ordering;
+
+use rand::{CryptoRng, RngExt};
+
+use super::splits::Threshold;
+use crate::codeword;
+use crate::conversion::{Form, GroupInLane, Shuffle};
+use crate::key::Key;
+use crate::layout::{CompareLayout, Comparison};
+use crate::linear::{LinearMap, reduce};
+
+// The relations of a digit to the threshold's.
+const EQUAL: i32 = 0;
+const BELOW: i32 = 1;
+const ABOVE: i32 = 2;
+/// Outweighs any difference between a relation and `BELOW` or `ABOVE`.
+const EARLIER_DIGIT_WEIGHT: i16 = 3;
+
+/// A threshold in its place, with the position of the column that it reads.
+#[derive(Clone, Copy)]
+pub(super) struct Placed {
+    pub threshold: Threshold,
+    pub column: usize,
+}
+
+/// The fixed map of a shard.
+pub(super) fn select_map(layout: &CompareLayout, places: &[Option<Placed>]) -> LinearMap {
+    let (groups, mut map) = (layout.groups, LinearMap::new(layout.select));
+    for (place, placed) in places.iter().enumerate() {
+        let turn = turn(layout, place, placed);
+        for level in 0..groups.height {
+            let output = groups.position(layout.group(place), (level + turn) % groups.height);
+            let word = |column| column + level * groups.spacing();
+            match (placed, layout.comparison) {
+                (Some(Placed { threshold, column }), Comparison::Blind) => {
+                    let missing = if threshold.missing_passes { ABOVE } else { BELOW };
+                    map.set_constant(output, missing as u32);
+                    for digit in 0..layout.code.length {
+                        let weight = relation(layout, digit as u64, threshold.key, level) - missing;
+                        map.add(output, word(column) + digit, reduce(weight.into()));
+                    }
+                }
+                (Some(Placed { threshold, column }), Comparison::RangeCover) => {
+                    let node = codeword::range(threshold.key, layout.key_bits, level);
+                    for bit in node.into_iter().flat_map(|node| layout.code.ones(node)) {
+                        map.add(output, word(column) + bit, 1);
+                    }
+                }
+                // A comparison that always fails still shows the client a fair coin.
+                (None, Comparison::Blind) => map.set_constant(output, BELOW as u32),
+                (None, Comparison::RangeCover) => {}
+            }
+        }
+    }
+    map
+}
+
+/// The flip of each place, for one row and shard.
+pub(super) fn flips(layout: &CompareLayout, rng: &mut impl CryptoRng) -> Vec<bool> {
+    (0..layout.places).map(|_| layout.comparison == Comparison::Blind && rng.random()).collect()
+}
+
+/// The fresh map for one output of `select`. In lane `l`, the coin of place `p` will be its bit XOR
+/// `flips[l][p]`.
+pub(super) fn blind_map(
+    layout: &CompareLayout,
+    places: &[Option<Placed>],
+    output: usize,
+    flips: &[&[bool]],
+    rng: &mut impl CryptoRng,
+) -> LinearMap {
+    let (groups, count) = (layout.groups, layout.groups.per_ciphertext());
+    let mut place_of = vec![None; count];
+    for place in (0..layout.places).filter(|&place| layout.group(place) / count == output) {
+        place_of[layout.group(place) % count] = Some(place);
+    }
+    let turns = [0, groups.height - 1];
+    let tests = turns.map(|turn| [ABOVE, BELOW].map(|asked| tests(groups.height, turn, asked)));
+
+    let mut shuffle = Shuffle::new(groups, true);
+    for (group, place) in place_of.into_iter().enumerate() {
+        for lane in 0..groups.lanes.count {
+            if let (Some(place), Some(flips)) = (place, flips.get(lane)) {
+                let turned = turn(layout, place, &places[place]) != 0;
+                let tests = &tests[usize::from(turned)][usize::from(flips[place])];
+                shuffle.write(GroupInLane { group, lane }, tests, |_| false, rng);
+            } else {
+                shuffle.write_random(GroupInLane { group, lane }, rng);
+            }
+        }
+    }
+    shuffle.finish()
+}
+
+/// For each digit, a form that is zero if all earlier digits are equal and this one is `asked`.
+fn tests(digits: usize, turn: usize, asked: i32) -> Vec<Form> {
+    let level = |digit| ((digit + turn) % digits) as u16;
+    let test = |digit| {
+        let earlier = (0..digit).map(|earlier| (level(earlier), EARLIER_DIGIT_WEIGHT));
+        Form { constant: -asked, terms: earlier.chain([(level(digit), 1)]).collect() }
+    };
+    (0..digits).map(test).collect()
+}
+
+/// The level at which a place's first word lands. A column behind the place is reached in the next
+/// band, so its words arrive one level early:
+///
+/// ```text
+/// | word 0 . . P . . | word 1 . . P . . | word 2 . . P . . |
+///              '------->          '------->          '-------> word 0
+///           level 0            level 1            level 2
+/// ```
+fn turn(layout: &CompareLayout, place: usize, placed: &Option<Placed>) -> usize {
+    let spacing = layout.groups.spacing();
+    let behind =
+        placed.is_some_and(|placed| placed.column % spacing < layout.group(place) % spacing);
+    if behind { layout.groups.height - 1 } else { 0 }
+}
+
+/// A key that equals the threshold passes, so equality in the last digit counts as above.
+fn relation(layout: &CompareLayout, digit: u64, threshold: Key, level: usize) -> i32 {
+    match digit.cmp(&layout.digit(threshold, level)) {
+        Ordering::Less => BELOW,
+        Ordering::Equal if level + 1 < layout.groups.height => EQUAL,
+        _ => ABOVE,
+    }
+}

@@ -1,0 +1,95 @@
+//! One client's keys at work: from its messages to ciphertexts, and from results to hidden replies.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use silentwood_bfv::{Ciphertext, EvaluationKeys, Flood, Hidden, Pool, ReplyFormat, Seed};
+
+use super::ahead::Ahead;
+use super::circuit::{Circuit, Upload};
+use super::memory::{PreparedFloods, prepared_floods};
+use super::served::Served;
+use crate::agreement::Agreement;
+use crate::error::Error;
+use crate::wire::Kind;
+
+/// What a session and its queries share.
+pub struct Keyed {
+    pub served: Arc<Served>,
+    pub keys: EvaluationKeys,
+    /// For replies of slots, then for each limb of the scores.
+    floods: Vec<Floods>,
+    ahead: Ahead,
+}
+
+struct Floods {
+    format: ReplyFormat,
+    pool: Pool<Flood>,
+}
+
+impl Keyed {
+    pub fn new(served: Arc<Served>, evaluation_keys: &[u8]) -> Result<Self, Error> {
+        let Circuit { agreement, backend, .. } = &served.circuit;
+        let parts = agreement.frame(Kind::Keys, 0).read(evaluation_keys)?;
+        let mut keys = agreement.keys.read(&agreement.ring, &parts)?;
+        backend.load_keys(&mut keys)?;
+        let empty = |PreparedFloods { format, count }| Floods { format, pool: Pool::new(count) };
+        let floods = prepared_floods(agreement).map(empty).collect();
+        Ok(Self { served, keys, floods, ahead: Ahead::default() })
+    }
+
+    pub fn agreement(&self) -> &Agreement {
+        &self.served.circuit.agreement
+    }
+
+    /// Adds a blinding or a flood to its pool, and returns whether one had room.
+    pub fn fill_pools(&self) -> bool {
+        let top_up = |Floods { format, pool }: &Floods| pool.top_up(|| Some(self.flood(*format)));
+        self.served.prepare() || self.floods.iter().any(top_up)
+    }
+
+    /// Applies one more shard's `select` to the announced masks, and returns whether it did.
+    pub fn work_ahead(&self) -> bool {
+        self.ahead.prepare(|seeds, shard| {
+            self.served.circuit.select_masks(seeds.as_chunks().0, shard, &self.keys)
+        })
+    }
+
+    pub fn receive(&self, kind: Kind, rows: usize, message: &[u8]) -> Result<Upload, Error> {
+        let agreement = self.agreement();
+        let parts = agreement.frame(kind, rows).read(message)?;
+        let (uploads, announcement) = parts.split_at(agreement.count(kind, rows));
+        let read = |bytes: &&[u8]| agreement.ring.read(bytes, agreement.primes(kind));
+        let ciphertexts = uploads.par_iter().map(read).collect::<Result<_, _>>()?;
+
+        let seeds: Vec<_> = uploads.iter().map(|bytes| &bytes[..size_of::<Seed>()]).collect();
+        let of_masks = announcement.first().map(|next| self.ahead.advance(&seeds.concat(), next));
+        Ok(Upload { ciphertexts, of_masks: of_masks.unwrap_or_default() })
+    }
+
+    pub fn reply(&self, kind: Kind, rows: usize, results: Vec<Ciphertext>) -> Vec<u8> {
+        let agreement = self.agreement();
+        let ciphertexts: Vec<_> =
+            self.hide(kind, results).map(|hidden| hidden.to_bytes(&agreement.ring)).collect();
+        agreement.frame(kind, rows).write(&ciphertexts)
+    }
+
+    /// Every reply passes through here.
+    pub fn hide(
+        &self,
+        kind: Kind,
+        results: Vec<Ciphertext>,
+    ) -> impl IndexedParallelIterator<Item = Hidden> {
+        let (for_slots, by_limb) = self.floods.split_at(1);
+        let floods = if kind == Kind::Scores { by_limb } else { for_slots };
+        let per_format = results.len() / floods.len();
+        results.into_par_iter().enumerate().map(move |(number, result)| {
+            let Floods { format, pool } = &floods[number / per_format];
+            pool.take().unwrap_or_else(|| self.flood(*format)).hide(&self.agreement().ring, result)
+        })
+    }
+
+    fn flood(&self, format: ReplyFormat) -> Flood {
+        Flood::new(&self.agreement().ring, &self.keys, format, &mut silentwood_bfv::rng())
+    }
+}

@@ -1,0 +1,11 @@
+//! What a client can see, on real ciphertexts: for two very different models with one manifest.
+//!
+//! The randomness is the real generator's, so every bound is at least six deviations wide.
+
+mod cheating;
+mod idle;
+mod label;
+mod messages;
+mod pair;
+mod plaintexts;
+mod statistics;
