@@ -83,7 +83,7 @@ impl Client {
         Ok(EncryptedMean { terms, clients, own: tensors, sums: sums.collect::<Result<_, _>>()? })
     }
 
-    /// Floats are within half a step of the exact mean before they are rounded to their type.
+    /// Floats are within half a step of the exact mean before they are rounded, once, to their type.
     /// Integers and booleans are the exact mean's nearest, with halves rounded up.
     pub fn decrypt(&self, encrypted: EncryptedMean) -> Result<Mean, Error> {
         let EncryptedMean { terms, clients, own, sums } = encrypted;
@@ -98,13 +98,8 @@ impl Client {
         // A ciphertext that is no sum of encryptions has noise in place of the total weight.
         let sound = plaintexts.take_while(|plaintext| plaintext[0] == total);
         let mut sums = sound.flat_map(|plaintext| plaintext.into_iter().skip(1));
-        let divisor = total as f64 / terms.step();
         let tensors = own.refill(|element| {
-            let sum = sums.next().ok_or(Error::Garbled)?;
-            Ok(match element.is_float() {
-                true => sum as f64 / divisor,
-                false => (2 * sum + total).div_euclid(2 * total) as f64,
-            })
+            Ok(element.nearest(sums.next().ok_or(Error::Garbled)?, total, terms.fraction_bits))
         })?;
         Ok(Mean { tensors, clients, total_weight: total as u64, terms })
     }

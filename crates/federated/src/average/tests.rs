@@ -113,6 +113,25 @@ fn assert_close(found: &Tensors, expected: impl Iterator<Item = f64>, tolerance:
     }
 }
 
+/// Each mean lies just past the middle of two neighbours, by less than a wider float can show.
+#[test]
+fn a_mean_is_rounded_once() {
+    let weights = [(1 << 30) - 1, (1 << 30) + 1];
+    let update = |step: u16| {
+        let halves = |one: u16| bytes_of(&[one + step, 0x8000 + one + step], u16::to_le_bytes);
+        let single = (1f32.to_bits() + u32::from(step)).to_le_bytes();
+        file(&[
+            ("a", Dtype::F16, &[2], &halves(0x3c00)),
+            ("b", Dtype::BF16, &[2], &halves(0x3f80)),
+            ("c", Dtype::F32, &[1], &single),
+        ])
+    };
+    let parts = vec![part("low", update(0), weights[0]), part("high", update(1), weights[1])];
+    for mean in round(Terms::new(2), parts) {
+        assert_close(&mean.unwrap().tensors, update(1).values(), 0.0);
+    }
+}
+
 #[test]
 fn every_type_and_layout_gives_numpys_mean_in_the_clients_own_format() {
     for extension in ["safetensors", "npy"] {
