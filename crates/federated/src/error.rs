@@ -2,6 +2,11 @@
 
 use crate::{Difference, Role};
 
+#[cfg(feature = "silentwood")]
+pub type Encryption = silentwood::Error;
+#[cfg(not(feature = "silentwood"))]
+pub type Encryption = silentwood_bfv::Error;
+
 /// Why a party stopped. It holds no secret.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -71,11 +76,22 @@ pub enum Error {
         /// What grew too large.
         quantity: &'static str,
     },
+    /// An overflow that one of this party's own columns causes. The message leaves out which, so
+    /// that a peer may be shown it.
+    #[error(
+        "fixed-point overflow: a value lies too far from the others of its column; clip it, or \
+         leave the column out"
+    )]
+    Outlier {
+        /// The column's index.
+        column: usize,
+    },
     /// The encryption failed on this machine.
     #[error(transparent)]
-    Encryption(#[from] silentwood::Error),
+    Encryption(#[from] Encryption),
 }
 
+#[cfg(feature = "silentwood")]
 impl From<silentwood_bfv::Error> for Error {
     fn from(error: silentwood_bfv::Error) -> Self {
         Self::Encryption(error.into())

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha512};
 use zeroize::Zeroizing;
 
+use crate::link::Link;
 use crate::{Channel, Error, Role};
 
 const DOMAIN: &[u8] = b"silentwood intersection 1\0";
@@ -42,7 +43,7 @@ pub fn intersect(
     } else if ids.iter().collect::<HashSet<_>>().len() < ids.len() {
         return Err(Error::Data { fault: "an ID occurs twice; keep one row for each" });
     }
-    let mut link = Exchange { peer, other: role.partner() };
+    let link = &mut Link::to_peer_of(role, peer);
     let secret = fresh_secret();
     let blind = |point: RistrettoPoint| (point * *secret).compress().to_bytes();
 
@@ -50,12 +51,12 @@ pub fn intersect(
     let mut ours: Vec<_> = ids.par_iter().map(|id| blind(hash(id))).zip(0..ids.len()).collect();
     ours.par_sort_unstable();
     let (ours, places): (Vec<_>, Vec<_>) = ours.into_iter().unzip();
-    let theirs = link.swap(&ours)?;
+    let theirs = swap(link, &ours)?;
 
     let again = |point: &Point| CompressedRistretto(*point).decompress().map(blind);
     let theirs: Vec<_> =
         theirs.par_iter().map(again).collect::<Option<_>>().ok_or_else(|| link.malformed())?;
-    let ours = link.swap(&theirs)?;
+    let ours = swap(link, &theirs)?;
     if ours.len() != ids.len() {
         return Err(link.malformed());
     }
@@ -70,7 +71,7 @@ pub fn intersect(
 
 fn fresh_secret() -> Zeroizing<Scalar> {
     let mut bytes = Zeroizing::new([0; 64]);
-    rand::rng().fill_bytes(&mut *bytes);
+    silentwood_bfv::rng().fill_bytes(&mut *bytes);
     Zeroizing::new(Scalar::from_bytes_mod_order_wide(&bytes))
 }
 
@@ -79,48 +80,34 @@ fn hash(id: &str) -> RistrettoPoint {
     RistrettoPoint::from_uniform_bytes(&digest.into())
 }
 
-/// Lists of points, each in full messages and then one that is not full.
-struct Exchange<'a> {
-    peer: &'a mut dyn Channel,
-    other: Role,
+/// The guest speaks first here, unlike in [`Link::exchange`].
+fn swap(link: &mut Link, points: &[Point]) -> Result<Vec<Point>, Error> {
+    if link.role() == Role::Guest {
+        send(link, points)?;
+        return receive(link);
+    }
+    let received = receive(link)?;
+    send(link, points).map(|()| received)
 }
 
-impl Exchange<'_> {
-    /// The guest speaks first.
-    fn swap(&mut self, points: &[Point]) -> Result<Vec<Point>, Error> {
-        if self.other == Role::Host {
-            self.send(points)?;
-            return self.receive();
+/// A list goes in full messages, and then one that is not full.
+fn send(link: &mut Link, points: &[Point]) -> Result<(), Error> {
+    let full = points.chunks_exact(POINTS_PER_MESSAGE);
+    let last = full.remainder();
+    full.chain([last]).try_for_each(|part| link.send_all(&[part.concat()]))
+}
+
+fn receive(link: &mut Link) -> Result<Vec<Point>, Error> {
+    let mut points = Vec::new();
+    while points.len() <= MOST_IDS {
+        let message = link.next(POINTS_PER_MESSAGE * size_of::<Point>())?;
+        let (part, []) = message.as_chunks() else { break };
+        points.extend(part);
+        if part.len() < POINTS_PER_MESSAGE {
+            return Ok(points);
         }
-        let received = self.receive()?;
-        self.send(points)?;
-        Ok(received)
     }
-
-    fn send(&mut self, points: &[Point]) -> Result<(), Error> {
-        let full = points.chunks_exact(POINTS_PER_MESSAGE);
-        let last = full.remainder();
-        let sent = full.chain([last]).try_for_each(|part| self.peer.send(part.as_flattened()));
-        sent.map_err(|reason| Error::Link { peer: self.other, reason })
-    }
-
-    fn receive(&mut self) -> Result<Vec<Point>, Error> {
-        let mut points = Vec::new();
-        while points.len() <= MOST_IDS {
-            let message = self.peer.receive(POINTS_PER_MESSAGE * size_of::<Point>());
-            let message = message.map_err(|reason| Error::Link { peer: self.other, reason })?;
-            let (part, []) = message.as_chunks() else { break };
-            points.extend(part);
-            if part.len() < POINTS_PER_MESSAGE {
-                return Ok(points);
-            }
-        }
-        Err(self.malformed())
-    }
-
-    fn malformed(&self) -> Error {
-        Error::Malformed { peer: self.other }
-    }
+    Err(link.malformed())
 }
 
 #[cfg(test)]
@@ -165,7 +152,7 @@ mod tests {
     #[test]
     fn what_is_sent_shows_neither_an_id_nor_its_place() {
         const GUEST: &str = "a b c d e f g h i j k l m n o p";
-        let opening = || against(GUEST, |peer| Exchange { peer, other: Role::Guest }.receive()).1;
+        let opening = || against(GUEST, |peer| receive(&mut Link::new(Role::Guest, peer))).1;
         let (first, second) = (opening().unwrap(), opening().unwrap());
         let hashes = ids(GUEST).into_iter().map(|id| hash(&id).compress().to_bytes());
         let all: HashSet<_> = hashes.chain(first.clone()).chain(second).collect();
@@ -179,10 +166,8 @@ mod tests {
             let points: Vec<_> = (0..length).map(|index| [(index % 251) as u8; 32]).collect();
             let (mut near, mut far) = MemoryChannel::pair();
             thread::scope(|scope| {
-                scope.spawn(|| Exchange { peer: &mut far, other: Role::Guest }.send(&points));
-                assert!(
-                    Exchange { peer: &mut near, other: Role::Host }.receive().unwrap() == points
-                );
+                scope.spawn(|| send(&mut Link::new(Role::Guest, &mut far), &points));
+                assert!(receive(&mut Link::new(Role::Host, &mut near)).unwrap() == points);
             });
         }
     }

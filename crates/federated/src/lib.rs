@@ -7,6 +7,7 @@ mod channel;
 mod data;
 mod error;
 mod intersection;
+mod link;
 mod product;
 mod scheme;
 mod settings;
@@ -19,7 +20,7 @@ pub use self::data::Data;
 pub use self::error::Error;
 pub use self::intersection::{Intersection, intersect};
 pub use self::settings::{Algorithm, Difference, Role, Settings};
-pub use self::train::{Part, State, Trainer, Twin, arbitrate};
+pub use self::train::{Leak, Part, State, Trainer, Twin, arbitrate};
 
 /// For this project's benchmarks. It may change in any release.
 #[doc(hidden)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use silentwood_federated::{Algorithm, Role};
 
+use super::columns;
 use super::stored::Stored;
 use crate::console::{print, printable};
 
@@ -18,6 +19,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let Stored { names, latest, part, .. } = Stored::read(&args.file)?;
+    columns::warn_of_misscaled(&latest, &names);
     let settings = latest.settings();
     print(format_args!(
         "The {}'s part of a {} model, {} after epoch {}.\n\

@@ -2,6 +2,7 @@
 
 mod arbiter;
 mod average;
+mod columns;
 mod demo;
 mod inspect;
 mod links;

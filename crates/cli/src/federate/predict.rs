@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use silentwood::{LabelRule, Link, Output};
 use silentwood_federated::{Algorithm, Role};
 
+use super::columns;
 use super::links::LinkArgs;
 use super::partner::{MeetingArgs, await_party};
 use super::stored::Stored;
@@ -57,6 +58,7 @@ pub fn run(args: Args) -> Result<()> {
         let flag = if role == Role::Guest { "--listen" } else { "--guest" };
         bail!(Usage(format!("{name} is the {role}'s part, which goes with {flag}")));
     }
+    columns::warn_of_misscaled(&latest, &names);
     let table = Sheet::open(&args.rows, &args.id, &args.dialect)?.read(names, None)?;
 
     let Args { meeting, links, .. } = &args;
@@ -69,8 +71,8 @@ pub fn run(args: Args) -> Result<()> {
     let (rows, scores) = peer.during(|peer| {
         let (rows, sentence) = peer.align(role, &table)?;
         console::say(sentence);
-        let scores = part.predict(table.select(&rows).filled(&means).view(), peer)?;
-        Ok((rows, scores))
+        let scores = part.predict(table.select(&rows).filled(&means).view(), peer);
+        Ok((rows, scores.map_err(|error| columns::named(error, &table.names))?))
     })?;
     let Some(scores) = scores else {
         console::say(format_args!("the guest has the scores of {}", counted(rows.len(), "row")));

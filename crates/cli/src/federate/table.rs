@@ -177,7 +177,11 @@ impl Table {
     pub fn means(&self) -> Vec<f64> {
         let means = self.cells.columns().into_iter().map(|column| {
             let values: Array1<_> = column.iter().copied().filter(|cell| !cell.is_nan()).collect();
-            values.mean().unwrap_or_default()
+            // So the sum cannot overflow, and equal values give exactly their own.
+            let first = values.first().copied().unwrap_or_default();
+            let count = values.len() as f64;
+            let half_offset = values.mapv(|value| (value / 2.0 - first / 2.0) / count).sum();
+            (first / 2.0 + half_offset) * 2.0
         });
         means.collect()
     }

@@ -6,11 +6,11 @@ use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use silentwood_federated::{Algorithm, Channel, Error, Role, Settings, State, Trainer};
 
-use super::arbiter;
 use super::links::LinkArgs;
 use super::partner::{MeetingArgs, Partner, Shared, await_party, during_any};
 use super::stored::{Claim, Stored};
 use super::table::{Label, Sheet, Table};
+use super::{arbiter, columns};
 use crate::console::{self, counted};
 use crate::rows::Dialect;
 use crate::{Usage, files, secrets, serve};
@@ -47,6 +47,9 @@ pub struct Args {
     /// Continue from --output, if it exists
     #[arg(long)]
     resume: bool,
+    /// For a linear model: stop, not warn, if the other party could work out this one's rows
+    #[arg(long)]
+    refuse_leaks: bool,
     #[command(flatten)]
     meeting: MeetingArgs,
     /// For a linear model: join the arbiter at this address
@@ -94,6 +97,7 @@ struct Run<'a> {
     table: Table,
     file: Claim<'a>,
     earlier: Option<Stored>,
+    refuses_leaks: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -158,7 +162,7 @@ impl Args {
             counted(table.names.len(), "column"),
             crate::rows::list(table.names.iter().map(String::as_str))
         ));
-        Ok(Run { role, settings, table, file, earlier })
+        Ok(Run { role, settings, table, file, earlier, refuses_leaks: self.refuse_leaks })
     }
 
     fn check_continues(&self, state: &State, settings: &Settings) -> Result<()> {
@@ -201,17 +205,19 @@ impl SettingsArgs {
 
 impl Run<'_> {
     fn train(self, peer: &mut Partner, arbiter: Option<&mut Partner>) -> Result<()> {
-        let Self { role, settings, table, file, earlier } = self;
+        let Self { role, settings, table, file, earlier, refuses_leaks } = self;
         let (rows, sentence) = peer.align(role, &table)?;
         console::say(sentence);
         let table = table.select(&rows);
-        let (means, data_digest) = (table.means(), table.digest());
+        let data_digest = table.digest();
         if earlier.as_ref().is_some_and(|earlier| earlier.data_digest != data_digest) {
             bail!(Shared(format!(
                 "the {role}'s data for the common IDs has changed since its checkpoint; restore \
                  both parties' rows, or train afresh"
             )));
         }
+        // A checkpoint's scales were made with its own means.
+        let means = earlier.as_ref().map_or_else(|| table.means(), |earlier| earlier.means.clone());
         let data = table.data(&means)?;
         let states = match earlier {
             Some(earlier) => vec![earlier.latest, earlier.previous],
@@ -220,14 +226,20 @@ impl Run<'_> {
 
         let arbiter = arbiter.map(|arbiter| arbiter as &mut dyn Channel);
         let mut trainer = Trainer::start(&settings, &data, states, peer, arbiter)?;
+        for leak in trainer.leaks() {
+            ensure!(!refuses_leaks, Shared(leak.to_string()));
+            console::warn(format_args!("{leak} (--refuse-leaks stops such a run)"));
+        }
         let latest = trainer.state().clone();
+        columns::warn_of_constant(&latest, &table.names);
+        columns::warn_of_misscaled(&latest, &table.names);
         if latest.epochs() > 0 {
             console::say(format_args!("resuming after epoch {}", latest.epochs()));
         }
         let (names, previous) = (table.names, latest.clone());
         let mut stored = Stored { names, means, data_digest, latest, previous, part: None };
         while !trainer.is_done() {
-            let loss = trainer.epoch()?;
+            let loss = trainer.epoch().map_err(|error| columns::named(error, &stored.names))?;
             stored.previous = std::mem::replace(&mut stored.latest, trainer.state().clone());
             file.save(&stored)?;
             let loss = loss.map(|loss| format!(": {} {loss:.5}", settings.algorithm.loss_name()));

@@ -2,6 +2,8 @@
 
 use std::io;
 
+use crate::error::Encryption;
+
 /// Why a client or a server stopped. It holds no value of any tensor.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -99,9 +101,10 @@ pub enum Error {
     Garbled,
     /// The encryption failed on this machine.
     #[error(transparent)]
-    Encryption(#[from] silentwood::Error),
+    Encryption(#[from] Encryption),
 }
 
+#[cfg(feature = "silentwood")]
 impl From<silentwood_bfv::Error> for Error {
     fn from(error: silentwood_bfv::Error) -> Self {
         Self::Encryption(error.into())

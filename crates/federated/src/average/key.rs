@@ -1,18 +1,17 @@
 //! The key that all clients share.
 //!
-//! Its file is a magic string, a version, the secret's residues and a SHA-256 of all that, with
-//! numbers in little-endian order.
+//! Its file holds the secret's residues, as little-endian words.
 
 use std::fmt;
 
 use sha2::{Digest, Sha256};
+use silentwood_bfv::stored::{Envelope, Fault};
 use silentwood_bfv::{SecretKey, WideRing};
 use zeroize::Zeroizing;
 
 use super::Error;
 
-const MAGIC: &[u8] = b"silentwood average key\n";
-const VERSION: u16 = 1;
+const FILE: Envelope = Envelope { magic: b"silentwood average key\n", version_bytes: 2, newest: 1 };
 
 /// Decrypts every update, so the server must never have it. Wiped on drop.
 pub struct Key {
@@ -29,14 +28,10 @@ impl Key {
 
     /// Reads a key file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let (body, digest) = bytes.split_last_chunk::<32>().ok_or(Error::KeyDamaged)?;
-        let rest = body.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
-        let (version, residues) = rest.ok_or(Error::KeyDamaged)?;
-        match u16::from_le_bytes(*version) {
-            VERSION if Sha256::digest(body)[..] == digest[..] => {}
-            VERSION => return Err(Error::KeyDamaged),
-            found => return Err(Error::Version { found }),
-        }
+        let residues = FILE.open(bytes).map_err(|fault| match fault {
+            Fault::Version { found, .. } => Error::Version { found: found as u16 },
+            Fault::Foreign | Fault::Damaged => Error::KeyDamaged,
+        })?;
         let words = residues.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
         let (residues, ring) = (Zeroizing::new(words.collect::<Vec<_>>()), WideRing::new()?);
         let secret = SecretKey::from_residues(ring.ring(), &residues);
@@ -46,13 +41,9 @@ impl Key {
     /// The key's file.
     pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
         let residues = self.secret.residues();
-        // It gets its full size at once, since growing would leave copies behind.
-        let mut bytes = Zeroizing::new(Vec::with_capacity(size_of_val(residues) + 64));
-        bytes.extend(MAGIC.iter().chain(&VERSION.to_le_bytes()));
-        bytes.extend(residues.iter().flat_map(|residue| residue.to_le_bytes()));
-        let digest = Sha256::digest(&*bytes);
-        bytes.extend(digest);
-        bytes
+        FILE.seal(FILE.newest, size_of_val(residues), |file| {
+            file.extend(residues.iter().flat_map(|residue| residue.to_le_bytes()));
+        })
     }
 
     /// Lets the server tell keys apart, and no more.

@@ -39,7 +39,7 @@ pub fn decode(residue: u64, bits: i32) -> f64 {
 /// Uniform residues, from a cryptographic generator.
 pub fn random(count: usize) -> Vec<u64> {
     let uniform = Uniform::new(0, MODULUS).expect("the modulus is positive");
-    rand::rng().sample_iter(uniform).take(count).collect()
+    silentwood_bfv::rng().sample_iter(uniform).take(count).collect()
 }
 
 /// The product of two matrices in the clear.

@@ -36,7 +36,7 @@ pub struct Scheme(Arc<Ring>);
 
 impl Scheme {
     /// Builds the tables. SEAL checks the parameters' security.
-    pub fn new() -> Result<Self, silentwood::Error> {
+    pub fn new() -> Result<Self, silentwood_bfv::Error> {
         Ok(Self(Arc::new(Ring::with_slot_modulus(Kernel::chosen()?, PARAMETERS, MODULUS)?)))
     }
 

@@ -1,10 +1,10 @@
 //! The two sides of a key: one encrypts and decrypts, the other computes and replies.
 
 use rayon::prelude::*;
-use silentwood::Error;
 use silentwood_bfv::linear::{Lanes, Shape};
 use silentwood_bfv::{
-    Ciphertext, Decryptor, EvaluationKeys, Flood, FreshZero, Pool, PublicZero, Ring, SecretKey,
+    Ciphertext, Decryptor, Error, EvaluationKeys, Flood, FreshZero, Pool, PublicZero, Ring,
+    SecretKey, rng,
 };
 
 use super::field::{self, MODULUS};
@@ -63,7 +63,7 @@ impl KeyHolder {
     }
 
     fn zero(&self) -> FreshZero {
-        self.secret.zero(self.scheme.ring(), PRIMES, &mut rand::rng())
+        self.secret.zero(self.scheme.ring(), PRIMES, &mut rng())
     }
 
     #[cfg(test)]
@@ -102,7 +102,7 @@ impl Evaluator {
 
     /// Reads what [`KeyHolder::encrypt`] gave, from anyone.
     pub fn read(&self, bytes: &[u8]) -> Result<Ciphertext, Error> {
-        Ok(self.ring().read(bytes, PRIMES)?)
+        self.ring().read(bytes, PRIMES)
     }
 
     /// The wire form of a public-key encryption of these slots.
@@ -164,10 +164,10 @@ impl Evaluator {
     }
 
     fn flood(&self) -> Flood {
-        Flood::new(self.ring(), &self.keys, Scheme::reply_format(), &mut rand::rng())
+        Flood::new(self.ring(), &self.keys, Scheme::reply_format(), &mut rng())
     }
 
     fn zero(&self) -> PublicZero {
-        self.keys.zero(self.ring(), &mut rand::rng())
+        self.keys.zero(self.ring(), &mut rng())
     }
 }

@@ -6,13 +6,21 @@ use rand::{Rng, SeedableRng};
 
 use super::State;
 use crate::scheme::Rotations;
-use crate::{Data, Error, Settings};
+use crate::{Algorithm, Data, Error, Settings};
 
 /// The sizes of an epoch's batches.
 #[derive(Clone, Copy)]
 pub struct Batches {
     pub rows: usize,
     count: usize,
+}
+
+/// How the rows are dealt into batches from one epoch to the next.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Deal {
+    /// Every epoch has the batches of the first.
+    Once,
+    EachEpoch,
 }
 
 /// A party's rows, as its weights meet them.
@@ -35,14 +43,28 @@ impl Batches {
         Self { rows, count: rows.div_ceil(most) }
     }
 
+    /// The rows of the smallest batch.
+    pub fn least(self) -> usize {
+        self.rows / self.count
+    }
+
     pub fn sizes(self) -> impl Iterator<Item = usize> {
-        let (least, longer) = (self.rows / self.count, self.rows % self.count);
+        let (least, longer) = (self.least(), self.rows % self.count);
         (0..self.count).map(move |number| least + usize::from(number < longer))
     }
 
     /// The keys for batches of either size.
     pub fn rotations(self, needed: impl Fn(usize) -> Rotations) -> Rotations {
-        &needed(self.rows / self.count) | &needed(self.rows.div_ceil(self.count))
+        &needed(self.least()) | &needed(self.rows.div_ceil(self.count))
+    }
+}
+
+impl Deal {
+    /// A linear gradient gives its party one equation per column in a batch's labels. The same
+    /// batch gives the same equations again, where new batches would add up to all the labels. The
+    /// other algorithms open no sum over a batch.
+    pub fn of(algorithm: Algorithm) -> Self {
+        if algorithm == Algorithm::Linear { Self::Once } else { Self::EachEpoch }
     }
 }
 
@@ -54,7 +76,13 @@ impl Table {
     }
 
     /// The batches that follow `epochs` whole epochs.
-    pub fn batches(&self, settings: &Settings, epochs: u32) -> impl Iterator<Item = Batch> {
+    pub fn batches(
+        &self,
+        settings: &Settings,
+        deal: Deal,
+        epochs: u32,
+    ) -> impl Iterator<Item = Batch> {
+        let epochs = if deal == Deal::Once { 0 } else { epochs };
         let mut seed = [0; 32];
         seed[..8].copy_from_slice(&settings.seed.to_le_bytes());
         seed[8..12].copy_from_slice(&epochs.to_le_bytes());

@@ -4,9 +4,10 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::State;
-use super::link::Link;
+use super::batches::Deal;
 use super::state::Run;
 use crate::data::MOST_COLUMNS;
+use crate::link::Link;
 use crate::{Error, Role, Settings};
 
 /// Of all that guest, host and arbiter send. It comes first in each one's first message.
@@ -15,6 +16,9 @@ pub const UNALIGNED: Error = Error::Data {
     fault: "the guest and the host have different numbers of rows; align them by ID",
 };
 const MOST_STATES: usize = 8;
+/// Listed among its states by a party that deals its batches once. Version 1 of the offer has no
+/// field for that, and a party that always deals afresh passes over a state that it does not have.
+pub const DEALS_ONCE: (Run, u32) = (*b"deals just once.", 0);
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Purpose {
@@ -46,6 +50,7 @@ pub struct Agreed {
     pub inputs: [usize; 2],
     /// New at every start: an epoch that is done twice gives shares that do not go together.
     pub run: Run,
+    pub deal: Deal,
 }
 
 impl Greeting {
@@ -58,6 +63,8 @@ impl Greeting {
     ) -> Result<Self, Error> {
         let first = states.first().filter(|_| states.len() <= MOST_STATES);
         let first = first.ok_or(Error::State { fault: "give from one to eight states" })?;
+        let deals_once = purpose == Purpose::Training && Deal::of(settings.algorithm) == Deal::Once;
+        let listed = states.iter().map(|state| (state.run, state.epochs));
         let offer = Offer {
             version: VERSION,
             purpose,
@@ -65,8 +72,8 @@ impl Greeting {
             settings: settings.clone(),
             rows,
             inputs: first.input_count(),
-            states: states.iter().map(|state| (state.run, state.epochs)).collect(),
-            run: rand::rng().random(),
+            states: listed.chain(deals_once.then_some(DEALS_ONCE)).collect(),
+            run: silentwood_bfv::rng().random(),
         };
         Ok(Self { offer, states })
     }
@@ -94,6 +101,9 @@ impl Greeting {
 
         let mut inputs = [ours.inputs, theirs.inputs];
         inputs.rotate_left(usize::from(ours.role == Role::Host));
-        Ok((state, Agreed { inputs, run: std::array::from_fn(|n| ours.run[n] ^ theirs.run[n]) }))
+        let run = std::array::from_fn(|n| ours.run[n] ^ theirs.run[n]);
+        let both_deal_once = [ours, theirs].iter().all(|offer| offer.states.contains(&DEALS_ONCE));
+        let deal = if both_deal_once { Deal::Once } else { Deal::EachEpoch };
+        Ok((state, Agreed { inputs, run, deal }))
     }
 }

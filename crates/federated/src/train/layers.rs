@@ -27,7 +27,7 @@ pub struct GuestLayers {
 
 /// Glorot's uniform weights.
 pub fn random_weights(shape: (usize, usize)) -> Array2<f64> {
-    let (limit, mut rng) = ((6.0 / (shape.0 + shape.1) as f64).sqrt(), rand::rng());
+    let (limit, mut rng) = ((6.0 / (shape.0 + shape.1) as f64).sqrt(), silentwood_bfv::rng());
     Array2::from_shape_simple_fn(shape, || rng.random_range(-limit..limit))
 }
 
@@ -50,6 +50,11 @@ impl Bottom {
 
     pub fn fits(&self, inputs: usize, settings: &Settings) -> bool {
         self.0.dim() == (inputs, settings.bottom_units) && self.0.iter().all(|x| x.is_finite())
+    }
+
+    /// The weights' bits, which no other party can guess.
+    pub fn bits(&self) -> Array2<u64> {
+        self.0.mapv(f64::to_bits)
     }
 
     pub fn activations(&self, inputs: &Array2<f64>) -> Array2<f64> {

@@ -11,10 +11,10 @@ use rayon::prelude::*;
 
 use super::arbiter::{Plan, product};
 use super::batches::Batch;
-use super::link::Link;
 use super::range::{Quantity, Range, VALUE_BITS};
 use super::state::Weights;
 use super::{Method, Setup};
+use crate::link::Link;
 use crate::scheme::{Evaluator, field};
 use crate::{Error, Role};
 

@@ -7,11 +7,11 @@
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
 use super::batches::Batch;
-use super::link::Link;
 use super::range::{Quantity, Range, VALUE_BITS, WEIGHT_BITS, step_factor};
 use super::sigmoid::{self, OUTPUT_BITS, OUTPUTS};
 use super::state::{DAMAGED, Weights};
 use super::{Method, Setup, rescale};
+use crate::link::Link;
 use crate::product::Product;
 use crate::scheme::{Evaluator, KeyHolder, field};
 use crate::{Error, Role};

@@ -4,8 +4,8 @@ mod arbiter;
 mod batches;
 mod greeting;
 mod layers;
+mod leak;
 mod linear;
-mod link;
 mod logistic;
 mod neural;
 mod part;
@@ -19,14 +19,15 @@ mod tests;
 mod twin;
 
 pub use self::arbiter::arbitrate;
-use self::batches::{Batch, Batches, Table};
+use self::batches::{Batch, Batches, Deal, Table};
 use self::greeting::{Greeting, Purpose};
-use self::link::Link;
+pub use self::leak::Leak;
 pub use self::part::Part;
 use self::range::{Quantity, Range};
 pub use self::state::State;
 use self::state::{Run, Weights};
 pub use self::twin::Twin;
+use crate::link::Link;
 use crate::scheme::Scheme;
 use crate::{Channel, Data, Error, Role, Settings};
 
@@ -59,6 +60,8 @@ pub struct Trainer<'a> {
     state: State,
     table: Table,
     run: Run,
+    deal: Deal,
+    leaks: Vec<Leak>,
     peer: Link<'a>,
     /// Gone after an epoch that failed, since the parties are then out of step.
     method: Option<Box<dyn Method + 'a>>,
@@ -144,7 +147,17 @@ impl<'a> Trainer<'a> {
             }
             _ => return Err(state::DAMAGED),
         };
-        Ok(Self { state, table, run: agreed.run, peer, method: Some(method) })
+        let (run, deal) = (agreed.run, agreed.deal);
+        // One of the guest's inputs is the intercept's.
+        let columns = setup.inputs_of(peer.peer) - usize::from(peer.peer == Role::Guest);
+        let leaks = leak::find(settings, setup.batches, deal, peer.peer, columns);
+        Ok(Self { state, table, run, deal, leaks, peer, method: Some(method) })
+    }
+
+    /// What the epochs would give away beyond the algorithm's design. Nothing that depends on a
+    /// value has been sent before the first, so a party can still stop.
+    pub fn leaks(&self) -> &[Leak] {
+        &self.leaks
     }
 
     /// Whether all epochs of the settings are done.
@@ -162,12 +175,13 @@ impl<'a> Trainer<'a> {
             });
         }
         let (mut method, mut range) = (self.method.take().ok_or(STOPPED)?, Range::default());
-        for batch in self.table.batches(&self.state.settings, self.state.epochs) {
+        for batch in self.table.batches(&self.state.settings, self.deal, self.state.epochs) {
             method.step(&mut self.peer, &batch, &mut range)?;
         }
         let loss = method.take_loss(&mut self.peer, &mut range)?;
         let overflow = range.agree(&mut self.peer)?;
         method.report(overflow)?;
+        range.blame()?;
         Quantity::refuse(overflow)?;
 
         let state = &mut self.state;

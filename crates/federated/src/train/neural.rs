@@ -6,16 +6,20 @@
 //! An exact product of two integer matrices gives both away to lattice reduction, so each product
 //! that is opened is first blurred by the other party.
 
-use ndarray::{Array2, ArrayView2};
-use rand::RngExt;
+use ndarray::{Array2, ArrayView1, ArrayView2};
+use rand::rngs::ChaCha20Rng;
+use rand::{CryptoRng, RngExt, SeedableRng};
+use sha2::{Digest, Sha256};
+use silentwood_bfv::rng;
+use zeroize::Zeroizing;
 
 use super::batches::{Batch, Batches};
 use super::layers::{Bottom, GuestLayers};
-use super::link::Link;
 use super::range::{Quantity, Range, VALUE_BITS, step_factor};
 use super::state::Weights;
 use super::{Method, Setup, rescale};
 use crate::Error;
+use crate::link::Link;
 use crate::product::{EncryptedMatrix, Packing};
 use crate::scheme::{Evaluator, KeyHolder, Rotations, Scheme, field};
 
@@ -92,7 +96,7 @@ impl Method for Guest {
         self.loss += loss;
 
         // For the host: the errors of its activations.
-        let clear: Vec<u64> = blurred(field::product(self.share.view(), errors.t())).collect();
+        let clear = blurred(&field::product(self.share.view(), errors.t()), rng());
         let products = other_share.multiply(evaluator, errors.t());
         peer.send_all(&evaluator.reply(products, &packing.sums(), &clear))?;
 
@@ -140,15 +144,32 @@ impl Host {
         Ok(Self { holder, bottom, share })
     }
 
-    /// Gives the guest the term of these rows, and returns their activations.
-    pub fn forward(&self, peer: &mut Link, inputs: &Array2<f64>) -> Result<Array2<f64>, Error> {
+    /// Gives the guest the term of these rows. Rows that are alike get the same blur, in this run
+    /// and in any other, so the guest cannot average it away.
+    pub fn predict(&self, peer: &mut Link, inputs: &Array2<f64>) -> Result<(), Error> {
+        let key = Zeroizing::new(digest(&[], &self.bottom.bits()));
+        let blur = |row: ArrayView1<u64>| ChaCha20Rng::from_seed(digest(&*key, row));
+        self.forward(peer, inputs, blur).map(drop)
+    }
+
+    /// Gives the guest the term of these rows, and returns their activations. `blur` gives the
+    /// randomness for a row with some encoded activations.
+    fn forward(
+        &self,
+        peer: &mut Link,
+        inputs: &Array2<f64>,
+        mut blur: impl FnMut(ArrayView1<u64>) -> ChaCha20Rng,
+    ) -> Result<Array2<f64>, Error> {
         let (values, packing) =
             (self.bottom.activations(inputs), activations(inputs.nrows(), &self.share));
         let encoded = values.mapv(|value| field::encode(value, VALUE_BITS));
         self.send_encrypted(peer, packing, encoded.view())?;
-        let clear = blurred(field::product(encoded.view(), self.share.view()));
+        let product = field::product(encoded.view(), self.share.view());
+        let rows = product.rows().into_iter().zip(encoded.rows());
+        let clear: Vec<u64> = rows.flat_map(|(term, row)| blurred(term, blur(row))).collect();
         let masked = peer.receive_totals(&self.holder, &packing.sums())?;
-        peer.send_words(&clear.zip(masked).map(|(a, b)| field::add(a, b)).collect::<Vec<_>>())?;
+        let sums = clear.into_iter().zip(masked).map(|(a, b)| field::add(a, b));
+        peer.send_words(&sums.collect::<Vec<_>>())?;
         Ok(values)
     }
 
@@ -164,7 +185,8 @@ impl Host {
 
 impl Method for Host {
     fn step(&mut self, peer: &mut Link, batch: &Batch, range: &mut Range) -> Result<(), Error> {
-        let values = self.forward(peer, &batch.inputs)?;
+        let mut fresh = rng();
+        let values = self.forward(peer, &batch.inputs, |_| ChaCha20Rng::from_rng(&mut fresh))?;
         let (rows, units) = values.dim();
         let packing = weights(rows, &self.share);
         self.send_encrypted(peer, packing, self.share.view())?;
@@ -208,10 +230,15 @@ fn rotations(batches: Batches, share: &Array2<u64>) -> Rotations {
     batches.rotations(|rows| activations(rows, share).rotations())
 }
 
-fn blurred(product: Array2<u64>) -> impl Iterator<Item = u64> {
-    let blur =
-        |entry| field::add(field::subtract(entry, BLUR), rand::rng().random_range(0..=2 * BLUR));
-    product.into_iter().map(blur)
+fn blurred<'a>(product: impl IntoIterator<Item = &'a u64>, mut rng: impl CryptoRng) -> Vec<u64> {
+    let blur = |&entry| field::add(field::subtract(entry, BLUR), rng.random_range(0..=2 * BLUR));
+    product.into_iter().map(blur).collect()
+}
+
+/// All calls with one key hash equally many words, so none extends another.
+fn digest<'a>(key: &[u8], words: impl IntoIterator<Item = &'a u64>) -> [u8; 32] {
+    let add = |hash: Sha256, word: &u64| hash.chain_update(word.to_le_bytes());
+    words.into_iter().fold(Sha256::new_with_prefix(key), add).finalize().into()
 }
 
 fn matrix(shape: (usize, usize), entries: Vec<u64>) -> Array2<u64> {

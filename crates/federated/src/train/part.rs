@@ -5,15 +5,17 @@ use serde::{Deserialize, Serialize};
 
 use super::greeting::{Greeting, Purpose};
 use super::layers::sigmoid;
-use super::link::Link;
 use super::range::{Quantity, Range};
 use super::state::{DAMAGED, Weights};
 use super::{State, neural};
+use crate::link::Link;
 use crate::scheme::{Rotations, Scheme};
 use crate::{Algorithm, Channel, Error, Role};
 
 /// The rows that a network predicts at a time.
 const PREDICTION_BATCH: usize = 1024;
+/// The step of a regression's term.
+const TERM_STEP: f64 = 1.0 / (1 << 16) as f64;
 
 /// What a party saves of a trained model. Secret, and of no use without its peer's part.
 #[derive(Clone, Serialize, Deserialize)]
@@ -65,9 +67,9 @@ impl Part {
             (inputs.axis_chunks_iter(Axis(0), PREDICTION_BATCH), Rotations::new());
         let mut range = Range::default();
         let scores = match (state.weights, state.role) {
-            // The guest could work the host's term out from the score, so it is sent as it is.
+            // The guest could work the host's term out from the score, so it is not encrypted.
             (Weights::Coefficients(weights), Role::Host) => {
-                peer.send_reals(inputs.dot(&weights))?;
+                peer.send_reals(inputs.dot(&weights).mapv_into(rounded))?;
                 None
             }
             (Weights::Coefficients(weights), _) => {
@@ -76,7 +78,7 @@ impl Part {
             (Weights::HostNetwork { bottom, share }, _) => {
                 let host = neural::Host::new(&Scheme::new()?, &no_keys, bottom, share, peer)?;
                 for inputs in batches {
-                    host.forward(peer, &inputs.to_owned())?;
+                    host.predict(peer, &inputs.to_owned())?;
                 }
                 None
             }
@@ -95,6 +97,12 @@ impl Part {
         Quantity::refuse(range.agree(peer)?)?;
         Ok(scores.map(|scores| predictions(&self.0, scores)))
     }
+}
+
+/// Exact terms would give columns of small integers away to lattice reduction. Unlike noise,
+/// rounding does not average out over rows that are alike.
+fn rounded(term: f64) -> f64 {
+    (term / TERM_STEP).round() * TERM_STEP
 }
 
 /// Values or probabilities, from the guest's state and the sum of both parties' scores.

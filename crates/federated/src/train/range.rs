@@ -6,8 +6,8 @@
 use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::link::Link;
 use crate::Error;
+use crate::link::Link;
 use crate::scheme::field;
 
 /// The bits after the point of inputs, activations and errors.
@@ -33,6 +33,8 @@ pub enum Quantity {
 #[derive(Default)]
 pub struct Range {
     overflow: Option<Quantity>,
+    /// The first of this party's own columns that was too long. The peer is not told.
+    column: Option<usize>,
 }
 
 impl Quantity {
@@ -57,7 +59,11 @@ impl Range {
     /// Columns that will be summed over the rows of a batch.
     pub fn encode(&mut self, quantity: Quantity, columns: ArrayView2<f64>) -> Array2<u64> {
         let squares = columns.fold_axis(Axis(0), 0.0, |sum, value| sum + value * value);
-        if self.check(quantity, squares.iter().all(|&square| square <= LONGEST * LONGEST)) {
+        let too_long = squares.iter().position(|square| !(..=LONGEST * LONGEST).contains(square));
+        if quantity == Quantity::Inputs {
+            self.column = self.column.or(too_long);
+        }
+        if self.check(quantity, too_long.is_none()) {
             columns.mapv(|value| field::encode(value, VALUE_BITS))
         } else {
             Array2::zeros(columns.dim())
@@ -74,8 +80,13 @@ impl Range {
         }
     }
 
+    /// Fails if one of this party's own columns has overflowed.
+    pub fn blame(&self) -> Result<(), Error> {
+        self.column.map_or(Ok(()), |column| Err(Error::Outlier { column }))
+    }
+
     /// What has overflowed at either party.
-    pub fn agree(self, peer: &mut Link) -> Result<Option<Quantity>, Error> {
+    pub fn agree(&self, peer: &mut Link) -> Result<Option<Quantity>, Error> {
         let theirs = peer.exchange(|link| link.send(&self.overflow), Link::receive)?;
         Ok([self.overflow, theirs].into_iter().flatten().min())
     }

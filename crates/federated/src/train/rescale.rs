@@ -7,8 +7,8 @@
 //!
 //! For numbers within a quarter of the modulus of zero, the result is always within one step.
 
-use super::link::Link;
 use crate::Error;
+use crate::link::Link;
 use crate::product::Sums;
 use crate::scheme::field::{self, MODULUS};
 use crate::scheme::{Evaluator, KeyHolder, SLOTS};

@@ -14,9 +14,9 @@ use std::f64::consts::{PI, TAU};
 use ndarray::{Array1, Array2, Array3};
 use rand::RngExt;
 
-use super::link::Link;
 use super::range::{VALUE_BITS, WEIGHT_BITS};
 use crate::Error;
+use crate::link::Link;
 use crate::product::{EncryptedMatrix, Packing};
 use crate::scheme::field::{self, MODULUS};
 use crate::scheme::{Evaluator, KeyHolder};
@@ -59,7 +59,7 @@ pub fn as_guest(
 ) -> Result<Vec<u64>, Error> {
     let amplitudes: Vec<_> = (0..HARMONICS).map(amplitudes).collect();
     let mut factors = Array3::zeros((OUTPUTS, scores.len(), SHARE + 1));
-    let (mut constants, mut rng) = (Vec::new(), rand::rng());
+    let (mut constants, mut rng) = (Vec::new(), silentwood_bfv::rng());
     for (row, (&score, &label)) in scores.iter().zip(labels).enumerate() {
         let weight = f64::from(rng.random_range(2..32) * [1, -1][rng.random_range(0..2)]);
         for (harmonic, ((sin, cos), &[error, loss, excess])) in

@@ -58,7 +58,7 @@ impl State {
                 Weights::HostNetwork { bottom: Bottom::new(inputs, settings), share: share() }
             }
         };
-        let scaling = Scaling::new(settings.algorithm, data)?;
+        let scaling = Scaling::new(settings.algorithm, data);
         Ok(Self {
             settings: settings.clone(),
             role,
@@ -83,6 +83,17 @@ impl State {
     /// What it is trained with.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// The indices of the columns that were constant in training. The model ignores them.
+    pub fn constant_columns(&self) -> Vec<usize> {
+        self.scaling.ignored()
+    }
+
+    /// The indices of the constant columns that an older release scaled by their rounding errors.
+    /// Any other value in them gives a meaningless score, so such a model is best trained afresh.
+    pub fn misscaled_columns(&self) -> Vec<usize> {
+        self.scaling.misscaled(self.rows)
     }
 
     pub(super) fn input_count(&self) -> usize {

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, ArrayView2};
 
 use super::State;
-use super::batches::{Batch, Table};
+use super::batches::{Batch, Deal, Table};
 use super::greeting::UNALIGNED;
 use super::layers::{Bottom, GuestLayers, log_loss, sigmoid};
 use super::part::predictions;
@@ -39,7 +39,9 @@ impl Twin {
         let tables = [Table::new(guest.0, guest.1)?, Table::new(host.0, host.1)?];
         let mut model = Model::new(guest.0, host.0);
         let epoch = |done| {
-            let batches = tables[0].batches(settings, done).zip(tables[1].batches(settings, done));
+            let batches =
+                |side: usize| tables[side].batches(settings, Deal::of(settings.algorithm), done);
+            let batches = batches(0).zip(batches(1));
             let total: f64 =
                 batches.map(|(guest, host)| model.step(settings.algorithm, &guest, &host)).sum();
             guest.0.scaling.loss(total / guest.0.rows as f64)

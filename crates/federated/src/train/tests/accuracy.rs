@@ -86,7 +86,7 @@ fn coefficients_give_the_scores_from_raw_columns() {
             _ => (of_guest + of_host).mapv(layers::sigmoid),
         };
         let [scores, _] = case.predict([&guest, &host]).map(Result::unwrap);
-        assert!((scores.unwrap() / expected).iter().all(|ratio| (ratio - 1.0).abs() < 1e-9));
+        assert!((scores.unwrap() / expected).iter().all(|ratio| (ratio - 1.0).abs() < 1e-5));
     }
 }
 

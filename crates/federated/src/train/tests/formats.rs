@@ -3,10 +3,11 @@
 use super::*;
 
 /// The host's greeting without its 16 random bytes: version, purpose, role; algorithm, epochs, batch
-/// size, learning rate, seed, units; rows, inputs, and one state of no run and no epochs.
+/// size, learning rate, seed, units; rows, inputs, and two states: one of no run and no epochs,
+/// and the mark of a party that deals its batches once.
 const GREETING: &[u8] = b"\x01\0\x01\
     \0\x01\x03\x9a\x99\x99\x99\x99\x99\xb9\x3f\0\x08\x08\
-    \x05\x02\x01\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
+    \x05\x02\x02\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0deals just once.\0";
 /// Version, role; rows, batch size, both parties' inputs, epochs done and wanted.
 const PLAN: &[u8] = &[1, 1, 5, 3, 4, 2, 0, 1];
 
@@ -38,7 +39,10 @@ fn batches_are_the_stored_ones() {
     let settings = &case().settings[0];
     let table = Table::new(&State::new(settings, &data).unwrap(), &data).unwrap();
     let rows = |batch: Batch| batch.labels.mapv(|x| (x * 2f64.sqrt() + 2.0).round() as u8).to_vec();
-    let epochs = [0, 1].map(|done| table.batches(settings, done).map(rows).collect::<Vec<_>>());
+    let epochs =
+        |deal| [0, 1].map(|done| table.batches(settings, deal, done).map(rows).collect::<Vec<_>>());
     // The rows in the order of their words in OpenSSL's ChaCha20 stream.
-    assert_eq!(epochs, [[vec![2, 1, 4], vec![0, 3]], [vec![0, 2, 4], vec![1, 3]]]);
+    let (first, second) = ([vec![2, 1, 4], vec![0, 3]], [vec![0, 2, 4], vec![1, 3]]);
+    assert_eq!(epochs(Deal::EachEpoch), [first.clone(), second]);
+    assert_eq!(epochs(Deal::Once), [first.clone(), first]);
 }

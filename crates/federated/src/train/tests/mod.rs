@@ -1,8 +1,11 @@
 //! Whole runs, with a thread for each party.
 
 mod accuracy;
+mod attacks;
+mod columns;
 mod faults;
 mod formats;
+mod lattice;
 mod views;
 
 use std::io;
@@ -52,6 +55,45 @@ struct Trained {
     losses: Vec<Option<f64>>,
     states: Vec<State>,
     part: Part,
+    steps: Vec<Step>,
+    leaks: Vec<Leak>,
+}
+
+/// One step, as its own party sees it.
+struct Step {
+    inputs: Array2<f64>,
+    rate: f64,
+    /// Before and after.
+    weights: [Weights; 2],
+}
+
+/// A method that keeps a record of its steps.
+struct Recorded<'a>(Box<dyn Method + 'a>, &'a mut Vec<Step>);
+
+impl Method for Recorded<'_> {
+    fn step(&mut self, peer: &mut Link, batch: &Batch, range: &mut Range) -> Result<(), Error> {
+        let before = self.weights();
+        self.0.step(peer, batch, range)?;
+        let weights = [before, self.weights()];
+        self.1.push(Step { inputs: batch.inputs.clone(), rate: batch.rate, weights });
+        Ok(())
+    }
+
+    fn take_loss(&mut self, peer: &mut Link, range: &mut Range) -> Result<Option<f64>, Error> {
+        self.0.take_loss(peer, range)
+    }
+
+    fn report(&mut self, overflow: Option<Quantity>) -> Result<(), Error> {
+        self.0.report(overflow)
+    }
+
+    fn weights(&self) -> Weights {
+        self.0.weights()
+    }
+
+    fn finish(&mut self, peer: &mut Link) -> Result<Weights, Error> {
+        self.0.finish(peer)
+    }
 }
 
 impl Case {
@@ -116,17 +158,24 @@ impl Case {
     fn party(&self, side: usize, mut peer: Tapped, mut arbiter: Tapped) -> Result<Trained, Error> {
         let (settings, states) = (&self.settings[side], self.states[side].clone());
         let arbiter = settings.algorithm.has_arbiter().then_some(&mut arbiter as &mut dyn Channel);
+        let mut steps = Vec::new();
         let mut trainer = Trainer::start(settings, &self.data[side], states, &mut peer, arbiter)?;
+        trainer.method = Some(Box::new(Recorded(trainer.method.unwrap(), &mut steps)));
         let (mut losses, mut states) = (Vec::new(), Vec::new());
         while !trainer.is_done() {
             losses.push(trainer.epoch()?);
             states.push(stored(trainer.state()));
         }
-        Ok(Trained { losses, states, part: stored(&trainer.finish()?) })
+        let (leaks, part) = (trainer.leaks().to_vec(), stored(&trainer.finish()?));
+        Ok(Trained { losses, states, part, steps, leaks })
     }
 
     fn predict(&self, parts: [&Part; 2]) -> [Result<Option<Array1<f64>>, Error>; 2] {
-        let (mut guest, mut host) = MemoryChannel::pair();
+        self.predict_with(parts, &|_, _| ())
+    }
+
+    fn predict_with(&self, parts: [&Part; 2], tap: Tap) -> [Result<Option<Array1<f64>>, Error>; 2] {
+        let (mut guest, mut host) = tapped(Role::Guest, Role::Host, tap);
         std::thread::scope(|scope| {
             let host = scope.spawn(move || parts[1].predict(self.data[1].features(), &mut host));
             let scores = parts[0].predict(self.data[0].features(), &mut guest);

@@ -82,13 +82,8 @@ fn caesar_shows_only_the_loss_and_at_the_end_a_partys_own_coefficients() {
 }
 
 #[test]
-fn a_networks_opened_products_are_blurred() {
+fn the_errors_that_a_networks_host_gets_are_blurred() {
     let mut case = Case::new(Algorithm::Neural, 16, [2, 2], 1);
-    let [guest, host] = case.train().map(|trained| trained.part);
-    let [first, second] = [(); 2].map(|()| case.predict([&guest, &host]));
-    let [first, second] = [first, second].map(|[scores, _]| scores.unwrap().unwrap());
-    assert!((first - second).iter().all(|gap| (1e-14..0.005).contains(&gap.abs())));
-
     // Without joint weights the host's errors are exactly zero, and its layer would not move.
     for states in &mut case.states {
         let (Weights::GuestNetwork { share, .. } | Weights::HostNetwork { share, .. }) =

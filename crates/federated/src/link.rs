@@ -1,4 +1,4 @@
-//! Typed messages over a channel. The receiver always knows how much comes next.
+//! Typed messages over a channel. The receiver always knows how much may come next.
 
 use bincode::config::{Config, standard};
 use serde::Serialize;
@@ -156,7 +156,8 @@ impl<'a> Link<'a> {
         lengths.into_iter().map(exactly).collect()
     }
 
-    fn next(&mut self, most: usize) -> Result<Vec<u8>, Error> {
+    /// One message of any length up to `most`.
+    pub fn next(&mut self, most: usize) -> Result<Vec<u8>, Error> {
         self.channel.receive(most).map_err(|reason| Error::Link { peer: self.peer, reason })
     }
 }
