@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use crate::binding::Problem;
 use crate::compiled::{self, CompiledError, Contents};
 use crate::forest::Forest;
 use crate::import::{self, ImportError, ImportOptions, Imported};
@@ -135,7 +136,6 @@ impl Model {
     }
 
     /// The most bytes that a model file may have, given its first 64 or more.
-    #[doc(hidden)]
     pub fn size_limit(start: &[u8]) -> usize {
         if compiled::is_compiled(start) { compiled::MAX_BYTES } else { crate::limits::FILE_BYTES }
     }
@@ -206,6 +206,15 @@ impl Model {
     pub fn predict(&self, row: &[f64]) -> Prediction {
         assert_eq!(row.len(), self.schema().features.len(), "a row needs one cell per feature");
         self.forest.predict(row)
+    }
+
+    /// Like [`Model::predict`], but a row of another length is an error.
+    pub fn try_predict(&self, row: &[f64]) -> Result<Prediction, Problem> {
+        let (found, expected) = (row.len(), self.schema().features.len());
+        if found != expected {
+            return Err(Problem::RowLength { found, expected });
+        }
+        Ok(self.forest.predict(row))
     }
 
     /// A file that fixes the forest, the options and the caps. It is as secret as the model.
