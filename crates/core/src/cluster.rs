@@ -12,16 +12,33 @@ use std::ops::Range;
 use crate::forest::{Forest, Node};
 use crate::key::{Key, KeySet, MISSING};
 use crate::metric::{Guards, Judge};
+use crate::report::ClusterProgress;
 
 /// The sweeps before the full intensity, each at half the distance of the next.
 const WARM_UP_SWEEPS: u32 = 8;
 
 /// Merges similar thresholds of numeric features while the metric stays within `tolerance`.
-pub(crate) fn cluster(forest: &mut Forest, judge: &Judge, intensity: f64, tolerance: f64) {
+pub(crate) fn cluster(
+    forest: &mut Forest,
+    judge: &Judge,
+    intensity: f64,
+    tolerance: f64,
+    report: impl Fn(ClusterProgress),
+) {
     let mut features = features(forest, judge.rows);
     let mut search = Search::new(forest, judge, tolerance);
+    let thresholds = features.iter().map(|feature| feature.thresholds.len()).sum();
+    let mut progress =
+        ClusterProgress { sweep: 0, feature: 0, features: features.len(), thresholds };
     let mut sweep = |intensity| {
-        features.iter_mut().map(|feature| feature.sweep(&mut search, intensity)).sum::<usize>()
+        let before = progress.thresholds;
+        progress.sweep += 1;
+        for (feature, number) in features.iter_mut().zip(1..) {
+            progress.feature = number;
+            report(progress);
+            progress.thresholds -= feature.sweep(&mut search, intensity);
+        }
+        before - progress.thresholds
     };
     for halvings in (1..=WARM_UP_SWEEPS).rev() {
         sweep(intensity / f64::from(1 << halvings));

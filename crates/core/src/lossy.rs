@@ -33,7 +33,15 @@ pub fn apply(forest: &mut Forest, options: &Options) -> Result<Report, OptionsEr
         let validation = validation(forest, options, "clustering")?;
         let judge = Judge::new(&forest.schema.output, validation)?;
         let before = Snapshot::take(forest, validation);
-        cluster(forest, &judge, intensity, options.cluster_tolerance.unwrap_or(0.0));
+        let report_progress =
+            |progress| _ = options.cluster_progress.as_ref().map(|to| to.send(progress));
+        cluster(
+            forest,
+            &judge,
+            intensity,
+            options.cluster_tolerance.unwrap_or(0.0),
+            report_progress,
+        );
         report.clustering = Some(before.change(Snapshot::take(forest, validation), Some(&judge)));
     }
     Ok(report)

@@ -1,9 +1,11 @@
 //! What the owner chooses when loading a model.
 
 use std::fmt;
+use std::sync::mpsc::Sender;
 
 use crate::output::Reveal;
 use crate::plan::{Comparison, MinimumCaps};
+use crate::report::ClusterProgress;
 use crate::{decision, grid, limits};
 
 /// The owner's choices. The default is exact, and needs nothing but the model file.
@@ -27,6 +29,8 @@ pub struct Options {
     /// What clustering may cost on `validation`: accuracy lost (0.01 is one point), or for
     /// regression the share by which the squared error grows. Nothing if not set.
     pub cluster_tolerance: Option<f64>,
+    /// Hears how far clustering has come, for a thread that shows it.
+    pub cluster_progress: Option<Sender<ClusterProgress>>,
     /// Rows for `quantize` and `cluster`. They are not kept.
     pub validation: Option<Validation>,
     /// A value that stands for a missing cell, such as -999. XGBoost does not save it.
@@ -163,6 +167,7 @@ impl Options {
             quantize,
             cluster,
             cluster_tolerance,
+            cluster_progress: _,
             validation,
             missing_value,
             all_trees,

@@ -53,6 +53,20 @@ pub struct Change {
     pub metric: Option<Metric>,
 }
 
+/// How far node clustering has come. It sweeps the numeric features until nothing more merges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ClusterProgress {
+    /// The sweep under way, from 1.
+    pub sweep: usize,
+    /// The feature that it turns to, from 1.
+    pub feature: usize,
+    /// The number of numeric features.
+    pub features: usize,
+    /// The distinct thresholds that they still have.
+    pub thresholds: usize,
+}
+
 /// A model's quality on the validation rows, before and after a change.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -88,3 +88,12 @@ fn each_target_is_judged_by_its_own_label() {
     let (_, change) = clustered(forest, validation, Options::default());
     assert_eq!(change.metric, Some(Metric::SquaredError { before: 5.0, after: 5.0 }));
 }
+
+#[test]
+fn progress_is_reported_through_every_sweep() {
+    let (sender, reports) = std::sync::mpsc::channel();
+    let options = Options { cluster_progress: Some(sender), ..Options::default() };
+    clustered(votes(), labelled(&[(0.0, "0"), (10.0, "1")]), options);
+    let reports: Vec<_> = reports.iter().map(|at| (at.sweep, at.thresholds)).collect();
+    assert_eq!((reports[0], reports[reports.len() - 1]), ((1, 3), (reports.len(), 2)));
+}
