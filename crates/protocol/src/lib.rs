@@ -36,6 +36,7 @@ mod client;
 mod error;
 mod estimate;
 mod key_file;
+mod manifest_hash;
 #[cfg(feature = "net")]
 pub mod net;
 #[cfg(feature = "phe")]
@@ -48,18 +49,19 @@ pub use silentwood_bfv::BackendKind;
 pub use silentwood_core::compiled::CompiledError;
 pub use silentwood_core::import::ImportError;
 pub use silentwood_core::layout::{Caps, Comparison, Manifest, ManifestError};
-pub use silentwood_core::limits;
 pub use silentwood_core::model::{Model, ModelError};
 pub use silentwood_core::options::{Options, OptionsError, Validation};
 pub use silentwood_core::output::{LabelRule, Link, Output, Prediction, Reveal};
 pub use silentwood_core::plan::{MinimumCaps, PlanError};
-pub use silentwood_core::report::{Change, Metric, Report, Size};
+pub use silentwood_core::report::{Change, ClusterProgress, Metric, Report, Size};
 pub use silentwood_core::schema::{Categories, Feature, Precision, Schema, Unseen};
 pub use silentwood_core::warning::Warning;
+pub use silentwood_core::{binding, limits};
 
 pub use self::client::{Client, ClientQuery, ClientStep};
 pub use self::error::Error;
 pub use self::estimate::{Estimate, estimate};
+pub use self::manifest_hash::{InvalidManifestHash, ManifestHash};
 pub use self::server::{Server, ServerQuery, ServerStep, Session};
 
 /// For this project's benchmarks and tests. It may change in any release.

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use rayon::ThreadPool;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
 use super::Error;
@@ -30,9 +31,19 @@ pub(super) struct Compute {
     /// Each job that is waiting or running holds a receiver, so "closed" means idle.
     jobs: watch::Sender<()>,
     idle_turn: Arc<Mutex<()>>,
+    /// In place of the global one.
+    pool: Option<Arc<ThreadPool>>,
 }
 
 impl Compute {
+    /// Computes on `pool`, or else on the global one.
+    pub fn on(pool: Option<Arc<ThreadPool>>) -> Self {
+        let own =
+            |pool: &Arc<ThreadPool>| Turns(Arc::new(Semaphore::new(pool.current_num_threads())));
+        let turns = pool.as_ref().map(own).unwrap_or_default();
+        Self { turns, jobs: watch::Sender::default(), idle_turn: Arc::default(), pool }
+    }
+
     /// Runs `job` when its turn comes. Dropping the future gives up the place in the queue.
     pub async fn run<T: Send + 'static>(
         &self,
@@ -40,7 +51,7 @@ impl Compute {
     ) -> Result<T, Error> {
         let pending = self.jobs.subscribe();
         let turn = self.turns.take().await;
-        Ok(on_pool((pending, turn), job).await??)
+        Ok(on_pool(self.pool.as_deref(), (pending, turn), job).await??)
     }
 
     /// Awaits `wait`. Until then, calls `prepare` whenever no job is pending, as long as it
@@ -54,7 +65,7 @@ impl Compute {
             loop {
                 let turn = self.idle_turn.clone().lock_owned().await;
                 self.jobs.closed().await;
-                if !on_pool(turn, prepare.clone()).await.unwrap_or(false) {
+                if !on_pool(self.pool.as_deref(), turn, prepare.clone()).await.unwrap_or(false) {
                     return std::future::pending::<Infallible>().await;
                 }
             }
@@ -69,16 +80,21 @@ impl Compute {
 
 /// Holds `guard` until `job` has ended, even if nobody awaits the result any more.
 async fn on_pool<T: Send + 'static>(
+    pool: Option<&ThreadPool>,
     guard: impl Send + 'static,
     job: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Error> {
     let (done, result) = oneshot::channel();
-    rayon::spawn(move || {
+    let work = move || {
         // rayon aborts the process if a spawned job unwinds.
         let outcome = catch_unwind(AssertUnwindSafe(job));
         drop(guard);
         let _ = done.send(outcome);
-    });
+    };
+    match pool {
+        Some(pool) => pool.spawn(work),
+        None => rayon::spawn(work),
+    }
     result.await.ok().and_then(Result::ok).ok_or(Error::Panicked)
 }
 

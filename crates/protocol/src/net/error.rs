@@ -9,6 +9,7 @@ use std::time::Duration;
 use silentwood_link::Error as LinkError;
 
 use super::{ModelId, Refusal};
+use crate::manifest_hash::ManifestHash;
 
 /// What went wrong with a connection or with its settings.
 #[derive(Debug, thiserror::Error)]
@@ -121,6 +122,21 @@ pub enum Error {
     /// A computation panicked.
     #[error("a computation panicked; this is a bug, please report it")]
     Panicked,
+    /// The server's manifest is not the pinned one.
+    #[error(
+        "the server's manifest has the hash {found}, not the pinned one; ask its owner what has \
+         changed before you pin another"
+    )]
+    OtherManifest {
+        /// The hash of the server's.
+        found: ManifestHash,
+    },
+    /// A blocking client was used in a forked child.
+    #[error("this client was made before the process forked; connect again in this process")]
+    Forked,
+    /// The system gave a blocking client no threads.
+    #[error("cannot start the client's threads: {0}; ask for fewer, or raise the system's limits")]
+    Threads(io::Error),
 }
 
 impl Error {

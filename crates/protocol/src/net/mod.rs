@@ -3,7 +3,7 @@
 //! The owner lists models and clients in a [`Catalog`] and hands it to a [`Service`]. A client
 //! describes the way there with a [`Remote`] and connects, which gives a [`Scorer`]. Both work over
 //! TCP, with or without TLS, and over any `AsyncRead + AsyncWrite`. All computation runs on the
-//! global rayon pool.
+//! global rayon pool. A program without tokio uses [`blocking`].
 //!
 //! ```
 //! use silentwood::net::{Catalog, Grant, Limits, ModelId, Remote, Service};
@@ -40,7 +40,7 @@ mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use client::{Predictions, Remote, Rows, Scorer, Traffic};
+pub use client::{Predictions, Remote, Rows, Scorer, Traffic, blocking};
 pub use error::Error;
 pub use message::{ModelId, Refusal};
 pub use server::{Catalog, Grant, Limits, Service};

@@ -7,6 +7,7 @@ use silentwood_link::{Frame, Link, within};
 
 use super::Remote;
 use crate::client::Answer;
+use crate::manifest_hash::ManifestHash;
 use crate::net::compute::Compute;
 use crate::net::message::{MANIFEST_LIMIT, Request, Response, Sha256Digest, greet, out_of_place};
 use crate::net::{Error, ModelId};
@@ -23,9 +24,15 @@ pub(super) struct Offer {
 }
 
 impl Offer {
-    pub async fn manifest(&self) -> Result<Manifest, Error> {
-        let bytes = self.manifest.clone();
-        Ok(Compute::default().run(move || Ok(Manifest::from_bytes(&bytes))).await??)
+    /// The manifest, if it is valid and `remote` has pinned no other.
+    pub async fn manifest(&self, remote: &Remote) -> Result<Manifest, Error> {
+        let (bytes, compute) = (self.manifest.clone(), Compute::on(remote.pool.clone()));
+        let manifest = compute.run(move || Ok(Manifest::from_bytes(&bytes))).await??;
+        let Some(pinned) = &remote.manifest_hash else { return Ok(manifest) };
+        match ManifestHash::of(&manifest) {
+            found if found == *pinned => Ok(manifest),
+            found => Err(Error::OtherManifest { found }),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The client. A connection carries one query at a time; a scorer pipelines over several.
 
+pub mod blocking;
 mod connection;
 mod pipeline;
 mod remote;

@@ -17,17 +17,33 @@ use crate::net::Error;
 const GATHER: Duration = Duration::from_millis(5);
 
 /// The input of [`Scorer::stream`]. Dropping it ends the stream.
-pub struct Rows<T>(mpsc::Sender<(T, Vec<f64>)>);
+pub struct Rows<T>(mpsc::Sender<Queued<T>>);
+
+struct Queued<T> {
+    tag: T,
+    row: Vec<f64>,
+    /// Whether the sender has another row at hand. A batch then waits for it however long it takes,
+    /// or its size would show the time spent on reading cells.
+    is_followed: bool,
+}
 
 impl<T> Rows<T> {
     /// Queues a row, waiting for room. False if the stream has stopped; [`Predictions`] says why.
     pub async fn send(&self, tag: T, row: Vec<f64>) -> bool {
-        self.0.send((tag, row)).await.is_ok()
+        self.queue(tag, row, false).await
     }
 
     /// [`send`](Self::send) for a thread outside the runtime.
     pub fn blocking_send(&self, tag: T, row: Vec<f64>) -> bool {
-        self.0.blocking_send((tag, row)).is_ok()
+        self.blocking_queue(tag, row, false)
+    }
+
+    pub(super) async fn queue(&self, tag: T, row: Vec<f64>, is_followed: bool) -> bool {
+        self.0.send(Queued { tag, row, is_followed }).await.is_ok()
+    }
+
+    pub(super) fn blocking_queue(&self, tag: T, row: Vec<f64>, is_followed: bool) -> bool {
+        self.0.blocking_send(Queued { tag, row, is_followed }).is_ok()
     }
 }
 
@@ -119,10 +135,10 @@ impl<T> Drop for Query<T> {
 }
 
 struct Batches<T> {
-    input: mpsc::Receiver<(T, Vec<f64>)>,
+    input: mpsc::Receiver<Queued<T>>,
     size: usize,
     /// Kept here, so that cancelling `next` loses no row.
-    gathered: Vec<(T, Vec<f64>)>,
+    gathered: Vec<Queued<T>>,
 }
 
 impl<T> Batches<T> {
@@ -131,12 +147,15 @@ impl<T> Batches<T> {
             self.gathered.push(self.input.recv().await?);
         }
         let deadline = Instant::now() + GATHER;
-        while self.gathered.len() < self.size
-            && let Ok(Some(row)) = timeout_at(deadline, self.input.recv()).await
-        {
-            self.gathered.push(row);
+        while self.gathered.len() < self.size {
+            let next = match self.gathered.last().is_some_and(|last| last.is_followed) {
+                true => self.input.recv().await,
+                false => timeout_at(deadline, self.input.recv()).await.ok().flatten(),
+            };
+            let Some(next) = next else { break };
+            self.gathered.push(next);
         }
-        Some(self.gathered.drain(..).unzip())
+        Some(self.gathered.drain(..).map(|queued| (queued.tag, queued.row)).unzip())
     }
 }
 

@@ -1,9 +1,10 @@
 //! The way to a server, and what to ask it for.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, io};
 
+use rayon::ThreadPool;
 use silentwood_core::plan::cost;
 use silentwood_link::{Backoff, Link, Route, ShownToken, within};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -11,6 +12,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::Scorer;
 use super::connection::{Connection, Offer};
 use crate::Manifest;
+use crate::manifest_hash::ManifestHash;
 use crate::net::{ClientTls, Error, ModelId, Refusal, Token, lock};
 
 /// An address that stays silent this long is taken to be wrong, however long the timeout is.
@@ -40,6 +42,9 @@ pub struct Remote {
     token: Option<Token>,
     pub(super) model: Option<String>,
     pub(super) version: Option<String>,
+    pub(super) manifest_hash: Option<ManifestHash>,
+    /// Where to compute, in place of the global pool.
+    pub(super) pool: Option<Arc<ThreadPool>>,
     timeout: Duration,
     pub(super) retry_for: Duration,
     batch: Option<usize>,
@@ -70,6 +75,8 @@ impl Remote {
             token: None,
             model: None,
             version: None,
+            manifest_hash: None,
+            pool: None,
             timeout: Duration::from_secs(30),
             retry_for: Duration::from_secs(30),
             batch: None,
@@ -113,6 +120,11 @@ impl Remote {
         Self { version: Some(version.to_owned()), ..self }
     }
 
+    /// Accepts only the manifest with this hash. A server with another gets no keys and no rows.
+    pub fn manifest_hash(self, hash: ManifestHash) -> Self {
+        Self { manifest_hash: Some(hash), ..self }
+    }
+
     /// How long the server may be silent: 30 seconds by default. A server that is computing says
     /// so every 2 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
@@ -144,7 +156,7 @@ impl Remote {
     /// The chosen model and its manifest, without the cost of making keys.
     pub async fn describe(&self) -> Result<(ModelId, Manifest), Error> {
         let (_, offer) = self.first_offer().await?;
-        let manifest = offer.manifest().await?;
+        let manifest = offer.manifest(self).await?;
         Ok((offer.model, manifest))
     }
 

@@ -10,6 +10,7 @@ use zeroize::Zeroizing;
 
 use super::connection::{Connection, Offer};
 use super::{Predictions, Remote, Rows, pipeline};
+use crate::binding::{Table, Unreadable};
 use crate::client::Answer;
 use crate::net::compute::Compute;
 use crate::net::message::Sha256Digest;
@@ -84,8 +85,8 @@ impl Scorer {
     pub async fn predict(&self, rows: &[Vec<f64>]) -> Result<Vec<Prediction>, Error> {
         let (input, mut output) = self.stream();
         let feed = async move {
-            for row in rows {
-                if !input.send((), row.clone()).await {
+            for (row, count) in rows.iter().zip(1..) {
+                if !input.queue((), row.clone(), count < rows.len()).await {
                     break;
                 }
             }
@@ -99,6 +100,15 @@ impl Scorer {
             Ok::<_, Error>(predictions)
         };
         Ok(tokio::try_join!(feed, collect)?.1)
+    }
+
+    /// Scores a table of named cells. A row that cannot be read is sent as a dummy, and gets its
+    /// cause in place of a prediction.
+    pub async fn predict_table(
+        &self,
+        table: &Table,
+    ) -> Result<Vec<Result<Prediction, Unreadable>>, Error> {
+        Ok(table.results(self.predict(table.rows()).await?))
     }
 
     /// Scores any number of rows in bounded memory. Each goes in with a tag, which stays on this
@@ -132,9 +142,9 @@ impl Scorer {
     pub(super) async fn start(remote: Remote, secret_keys: Option<&[u8]>) -> Result<Self, Error> {
         let remote = remote.settle_tls()?;
         let (connection, offer) = remote.first_offer().await?;
-        let manifest = offer.manifest().await?;
+        let manifest = offer.manifest(&remote).await?;
 
-        let compute = Compute::default();
+        let compute = Compute::on(remote.pool.clone());
         let saved = secret_keys.map(|bytes| Zeroizing::new(bytes.to_vec()));
         let make_keys = move || {
             let client = match saved.map(|bytes| Client::from_secret_bytes(&manifest, &bytes)) {
