@@ -51,14 +51,14 @@ fn ours(criterion: &mut Criterion, kernel: Kernel) {
     let transform =
         Transform::new(kernel, DEGREE, seal_sys::primes(DEGREE, &[PRIME_BITS]).unwrap()[0])
             .unwrap();
-    let mut limb = Poly::scratch(DEGREE, 1);
+    let mut component = Poly::scratch(DEGREE, 1);
 
     let mut group = criterion.benchmark_group(kernel.name());
     let mut time = |name: &str, work: &mut dyn FnMut()| {
         group.bench_function(name, |bencher| bencher.iter(&mut *work));
     };
-    time("forward transform", &mut || transform.forward(&plaintext, T, &mut limb));
-    time("inverse transform", &mut || transform.inverse(&mut limb));
+    time("forward transform", &mut || transform.forward(&plaintext, T, &mut component));
+    time("inverse transform", &mut || transform.inverse(&mut component));
     time("encode a diagonal", &mut || keep(ring.lift(&ring.encode(&slots), T, PRIMES)));
     time("16 plaintext products", &mut || {
         keep(ring.multiply_accumulate(&[(&lifted, &ciphertext); 16]))

@@ -1,10 +1,13 @@
 //! Ciphertexts, their seeded wire form, and their linear operations.
 
+use rand::{CryptoRng, RngExt};
+use zeroize::Zeroize;
+
 use crate::bits;
 use crate::error::Error;
 use crate::poly::Poly;
 use crate::ring::Ring;
-use crate::sample::{self, Seed};
+use crate::sample::{self, ERROR_MODULUS, Seed};
 use crate::tally::Work;
 
 /// A body and a mask, as evaluations: `body + mask * secret` is the scaled plaintext plus noise.
@@ -24,12 +27,12 @@ impl Ciphertext {
 }
 
 impl Ring {
-    /// The size of a client's ciphertext modulo `primes` primes.
+    /// The size of a ciphertext whose mask has a seed, modulo `primes` primes.
     pub fn seeded_len(&self, primes: usize) -> usize {
         size_of::<Seed>() + bits::packed_len(primes * self.degree, self.prime_bits())
     }
 
-    /// Reads a client's ciphertext.
+    /// Reads such a ciphertext, from anyone.
     pub fn read(&self, bytes: &[u8], primes: usize) -> Result<Ciphertext, Error> {
         self.read_seeded(bytes, &self.primes[..primes]).map(Ciphertext)
     }
@@ -40,6 +43,33 @@ impl Ring {
         let mut body = Poly::scratch(self.degree, primes);
         body.fill(0);
         Ciphertext([body, sample::uniform(seed, self.degree, &self.primes[..primes])])
+    }
+
+    /// The seed of a fresh mask, and the body that makes it an encryption of zero under a secret's
+    /// residues, modulo the primes with these indices.
+    pub(crate) fn seeded_zero(
+        &self,
+        secret: &[u64],
+        primes: &[usize],
+        rng: &mut impl CryptoRng,
+    ) -> (Seed, Poly) {
+        let seed: Seed = rng.random();
+        let mask = sample::uniform(&seed, self.degree, &self.moduli(primes));
+        let mut error = sample::error(self.degree, rng);
+        let (mut body, mut lifted) =
+            (Poly::scratch(self.degree, primes.len()), Poly::scratch(self.degree, 1));
+        for ((body, mask), &prime) in
+            body.components_mut().zip(mask.chunks(self.degree)).zip(primes)
+        {
+            let q = self.primes[prime];
+            self.dot(prime, [body], &[(mask, [self.component(secret, prime)])]);
+            self.forward(prime, &error, ERROR_MODULUS, &mut lifted);
+            self.kernel.combine(q, body, q - 1, &[(&lifted, 1)]);
+        }
+        // With the ciphertext, its error gives the key away.
+        error.zeroize();
+        lifted.zeroize();
+        (seed, body)
     }
 
     /// The wire form: the seed of the mask, then the body's residues.
@@ -61,7 +91,11 @@ impl Ring {
     pub(crate) fn read_poly(&self, packed: &[u8], primes: &[u64]) -> Result<Poly, Error> {
         let mut poly = Poly::scratch(self.degree, primes.len());
         bits::unpack(packed, self.prime_bits(), &mut poly);
-        if poly.limbs_mut().zip(primes).any(|(limb, q)| limb.iter().any(|residue| residue >= q)) {
+        if poly
+            .components_mut()
+            .zip(primes)
+            .any(|(component, q)| component.iter().any(|residue| residue >= q))
+        {
             return Err(Error::Malformed { fault: "a residue is not below its prime" });
         }
         Ok(poly)
@@ -118,16 +152,17 @@ impl Ring {
         let primes = terms[0].0.primes();
         let mut sums = [(); W].map(|()| Poly::scratch(self.degree, primes));
         for prime in 0..primes {
-            let limbs = terms.iter().map(|(plain, factor)| {
-                (plain.limb(prime), polys(factor).map(|poly| poly.limb(prime)))
+            let components = terms.iter().map(|(plain, factor)| {
+                (plain.component(prime), polys(factor).map(|poly| poly.component(prime)))
             });
             let outs = sums.each_mut().map(|sum| &mut sum[prime * self.degree..][..self.degree]);
-            self.dot(prime, outs, &limbs.collect::<Vec<_>>());
+            self.dot(prime, outs, &components.collect::<Vec<_>>());
         }
         sums
     }
 
-    /// A ciphertext in SEAL's form.
+    /// A ciphertext in SEAL's form: the coefficients of its body, then those of its mask.
+    #[cfg(any(feature = "seal", feature = "instruments"))]
     pub fn export(&self, ciphertext: &Ciphertext) -> Vec<u64> {
         let [body, mask] = ciphertext.0.clone().map(|poly| self.to_coefficients(poly));
         [&body[..], &mask[..]].concat()

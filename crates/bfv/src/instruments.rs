@@ -16,12 +16,12 @@ pub struct Meter<'a> {
     start: Vec<usize>,
 }
 
-/// The passes over a limb that a ring has made.
+/// The passes over a component that a ring has made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Counts {
     /// Number-theoretic transforms.
     pub transforms: usize,
-    /// Products of two limbs.
+    /// Products of two components.
     pub products: usize,
 }
 
@@ -50,9 +50,9 @@ impl<'a> Meter<'a> {
         }
     }
 
-    /// The passes over a limb.
+    /// The passes over a component.
     pub fn counts(&self) -> Counts {
-        Counts { transforms: self.of(Work::Transform), products: self.of(Work::LimbProduct) }
+        Counts { transforms: self.of(Work::Transform), products: self.of(Work::ComponentProduct) }
     }
 
     /// The operations on whole ciphertexts.
@@ -82,8 +82,12 @@ pub fn noise(ring: &Ring, secret: &SecretKey, ciphertext: &[u64], t: u64) -> Vec
     let (body, mask) = ciphertext.split_at(ciphertext.len() / 2);
     let (mask, mut phase) = (ring.to_evaluations(mask), ring.to_evaluations(body));
     let mut product = phase.clone();
-    for (prime, limb) in product.limbs_mut().enumerate() {
-        ring.dot(prime, [limb], &[(mask.limb(prime), [secret.limb(ring, prime)])]);
+    for (prime, component) in product.components_mut().enumerate() {
+        ring.dot(
+            prime,
+            [component],
+            &[(mask.component(prime), [ring.component(secret.residues(), prime)])],
+        );
     }
     ring.add(&mut phase, &product);
     let (phase, primes) = (ring.to_coefficients(phase), &ring.primes[..mask.primes()]);
@@ -92,8 +96,11 @@ pub fn noise(ring: &Ring, secret: &SecretKey, ciphertext: &[u64], t: u64) -> Vec
     let inverses: Vec<Vec<u64>> =
         primes.iter().map(|&a| primes.iter().map(|&b| inverse(a, b)).collect()).collect();
     let coefficient = |index: usize| {
-        let mut rest: Vec<u64> =
-            primes.iter().enumerate().map(|(n, &q)| multiply(phase.limb(n)[index], t, q)).collect();
+        let mut rest: Vec<u64> = primes
+            .iter()
+            .enumerate()
+            .map(|(n, &q)| multiply(phase.component(n)[index], t, q))
+            .collect();
         let (mut value, mut radix) = (0.0, 1.0);
         for (n, &q) in primes.iter().enumerate() {
             let digit = rest[n] as i64 - if rest[n] > q / 2 { q as i64 } else { 0 };

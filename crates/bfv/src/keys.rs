@@ -1,18 +1,15 @@
-//! The keys that a client gives the server: made by SEAL, with their uniform halves replaced by seeds.
+//! The public keys that let another party compute. Their uniform halves travel as seeds.
 
 use std::collections::BTreeMap;
 
-use rand::RngExt;
 use rayon::prelude::*;
-use zeroize::{Zeroize, Zeroizing};
 
 use crate::ciphertext::Ciphertext;
+use crate::engine::Engine;
 use crate::error::Error;
 use crate::linear::Rotation;
 use crate::poly::Poly;
-use crate::random::rng;
 use crate::ring::Ring;
-use crate::sample::{self, Seed};
 use crate::secret::SecretKey;
 
 /// Which keys there are, besides the public key.
@@ -55,25 +52,14 @@ impl KeySet {
 
     /// The memory that the loaded keys take.
     pub fn memory_bytes(&self, ring: &Ring) -> usize {
-        let limbs: usize = self.switching(ring).map(|(_, primes)| primes * (primes + 1)).sum();
-        2 * (limbs + ring.data_primes()) * ring.degree * size_of::<u64>()
+        let components: usize = self.switching(ring).map(|(_, primes)| primes * (primes + 1)).sum();
+        2 * (components + ring.data_primes()) * ring.degree * size_of::<u64>()
     }
 
     /// Makes the keys, in their wire form.
     pub fn generate(&self, ring: &Ring, secret: &SecretKey) -> Result<Vec<Vec<u8>>, Error> {
-        let switching = |(rotation, primes): (Option<Rotation>, usize)| -> Result<Vec<_>, Error> {
-            let key = Zeroizing::new(match rotation {
-                Some(rotation) => {
-                    ring.seal.galois_key(&secret.0, ring.galois_element(rotation) as u32)?
-                }
-                None => ring.seal.relin_key(&secret.0)?,
-            });
-            let digits = key.chunks(2 * ring.primes.len() * ring.degree).take(primes);
-            Ok(digits.map(|digit| reseed(ring, secret, digit, &ring.key_primes(primes))).collect())
-        };
-        let data_primes: Vec<usize> = (0..ring.data_primes()).collect();
-        let public =
-            reseed(ring, secret, &Zeroizing::new(ring.seal.public_key(&secret.0)?), &data_primes);
+        let switching = |(rotation, primes)| secret.0.switching_key(ring, rotation, primes);
+        let public = secret.0.public_key(ring)?;
         let keys: Vec<_> = self.switching(ring).collect();
         let keys: Vec<_> = keys.into_par_iter().map(switching).collect::<Result<_, _>>()?;
         Ok(std::iter::once(public).chain(keys.into_iter().flatten()).collect())
@@ -93,8 +79,7 @@ impl KeySet {
         };
 
         for (rotation, primes) in self.switching(ring) {
-            let moduli: Vec<u64> =
-                ring.key_primes(primes).iter().map(|&prime| ring.primes[prime]).collect();
+            let moduli = ring.moduli(&ring.key_primes(primes));
             let digits = (0..primes).map(|_| ring.read_seeded(next()?, &moduli));
             let mut key = SwitchingKey(digits.collect::<Result<_, _>>()?);
             let Some(rotation) = rotation else {
@@ -102,12 +87,12 @@ impl KeySet {
                 continue;
             };
             let permutation = ring.permutation(rotation);
-            for limb in key.0.iter_mut().flatten().flat_map(Poly::limbs_mut) {
-                let rotated = Poly::copy(ring.degree, limb);
+            for component in key.0.iter_mut().flatten().flat_map(Poly::components_mut) {
+                let rotated = Poly::copy(ring.degree, component);
                 rotated
                     .iter()
                     .zip(&permutation)
-                    .for_each(|(&value, &origin)| limb[usize::from(origin)] = value);
+                    .for_each(|(&value, &origin)| component[usize::from(origin)] = value);
             }
             keys.rotations.insert(rotation, RotationKey { key, permutation });
         }
@@ -126,33 +111,4 @@ impl EvaluationKeys {
     pub fn can(&self, rotation: Rotation, primes: usize) -> bool {
         self.rotations.get(&rotation).is_some_and(|rotation| rotation.key.0.len() >= primes)
     }
-}
-
-impl Ring {
-    /// The first data primes, then the key prime, by index.
-    pub(crate) fn key_primes(&self, data_primes: usize) -> Vec<usize> {
-        (0..data_primes).chain([self.data_primes()]).collect()
-    }
-}
-
-/// The wire form of some limbs of one of SEAL's ciphertexts. Adding `(mask - seeded) * secret` to
-/// the body swaps the mask for a seeded one, and keeps the plaintext and the error. The two forms
-/// together give the secret away, so the caller wipes SEAL's.
-fn reseed(ring: &Ring, secret: &SecretKey, ciphertext: &[u64], primes: &[usize]) -> Vec<u8> {
-    let limb = |poly: usize, prime: usize| {
-        &ciphertext[(poly * ring.primes.len() + prime) * ring.degree..][..ring.degree]
-    };
-    let moduli: Vec<u64> = primes.iter().map(|&prime| ring.primes[prime]).collect();
-    let seed: Seed = rng().random();
-    let mut difference = sample::uniform(&seed, ring.degree, &moduli);
-    let mut body = Poly::scratch(ring.degree, primes.len());
-    for ((body, difference), (&prime, q)) in
-        body.limbs_mut().zip(difference.limbs_mut()).zip(primes.iter().zip(moduli))
-    {
-        ring.kernel.combine(q, difference, q - 1, &[(limb(1, prime), 1)]);
-        ring.dot(prime, [body], &[(difference, [secret.limb(ring, prime)])]);
-        ring.kernel.combine(q, body, 1, &[(limb(0, prime), 1)]);
-    }
-    difference.zeroize();
-    ring.write_seeded(&seed, &body)
 }

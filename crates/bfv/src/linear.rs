@@ -22,7 +22,15 @@ pub fn reduce(value: i64) -> u32 {
 /// How several rows share a ciphertext.
 ///
 /// Layouts speak of *positions*, which run on through a list of ciphertexts. Position `p` of lane
-/// `l` is slot `p * count + l`, so rotations by multiples of `count` keep the lanes apart.
+/// `l` is slot `p * count + l`, so rotations by multiples of `count` keep the lanes apart. With two
+/// lanes `a` and `b`, and eight slots:
+///
+/// ```text
+///            first strip     second strip
+/// slot       0  1  2  3      4  5  6  7
+/// lane       a  b  a  b      a  b  a  b
+/// position   0  0  1  1      2  2  3  3
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lanes {
     /// The slots of a ciphertext; a power of two.
@@ -80,7 +88,13 @@ pub struct Source {
 }
 
 /// Which inputs an output position may depend on: in each source, the positions `0, stride, ..`
-/// ahead of it, `width` in all.
+/// ahead of it, `width` in all. With a stride of 2 and a width of 3, in a strip of eight positions:
+///
+/// ```text
+/// position          0  1  2  3  4  5  6  7
+/// output 1 reads    .  0  .  1  .  2  .  .      each number is a diagonal's offset
+/// output 6 reads    1  .  2  .  .  .  0  .      the strip wraps round
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
     /// The lanes of inputs and outputs alike.
@@ -164,6 +178,14 @@ impl Shape {
 }
 
 /// Sets of `height` evenly spaced positions, which rotations by their spacing map to themselves.
+/// With a height of 2, and strips of four positions:
+///
+/// ```text
+///            first strip     second strip
+/// position   0  1  2  3      4  5  6  7
+/// group      0  1  0  1      2  3  2  3
+/// level      0  0  1  1      0  0  1  1
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Groups {
     /// The lanes that the positions refer to.

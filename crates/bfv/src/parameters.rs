@@ -1,5 +1,7 @@
 //! The size of a ring.
 
+use crate::error::Error;
+
 /// A ring's degree and primes. Public.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parameters {
@@ -7,7 +9,7 @@ pub struct Parameters {
     pub degree: usize,
     /// The primes of a fresh ciphertext. Keys have one more.
     pub primes: usize,
-    /// The width of every prime, at most 48.
+    /// The width of every prime, from 30 to 48.
     pub prime_bits: u32,
 }
 
@@ -16,6 +18,17 @@ impl Parameters {
     pub fn is_secure(self) -> bool {
         let bits = (self.primes as u128 + 1) * u128::from(self.prime_bits);
         bits <= most_modulus_bits(self.degree).into()
+    }
+
+    pub(crate) fn check(self) -> Result<(), Error> {
+        let fault = if self.primes == 0 || !(30..=48).contains(&self.prime_bits) {
+            "a ring needs at least one prime, of 30 to 48 bits"
+        } else if !self.is_secure() {
+            "they fall short of 128-bit security; take fewer primes, or a degree of 8192, 16384 or 32768 that allows them"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Parameters { fault })
     }
 
     /// A flood of a ciphertext modulo `primes` primes is uniform within plus or minus two to this

@@ -8,7 +8,7 @@ use crate::spare;
 const LINE: usize = 8;
 const PAGE: usize = 512;
 
-/// A polynomial modulo several primes: one *limb* of residues after another.
+/// A polynomial modulo several primes: one *component* of residues after another.
 pub struct Poly {
     block: Vec<u64>,
     start: usize,
@@ -17,21 +17,21 @@ pub struct Poly {
 
 impl Poly {
     /// A polynomial with leftover contents, which the caller overwrites.
-    pub fn scratch(degree: usize, limbs: usize) -> Self {
-        let (block, number) = spare::take(degree * limbs + PAGE);
+    pub fn scratch(degree: usize, components: usize) -> Self {
+        let (block, number) = spare::take(degree * components + PAGE);
         // Each starts on another line of its page, or a sum of many would fight over one cache set.
         let page = block.as_ptr().addr().wrapping_neg() / size_of::<u64>();
         Self { block, start: (page + 5 * LINE * (number % PAGE)) % PAGE, degree }
     }
 
-    /// A copy of whole limbs.
+    /// A copy of whole components.
     pub fn copy(degree: usize, residues: &[u64]) -> Self {
         let mut poly = Self::scratch(degree, residues.len() / degree);
         poly.copy_from_slice(residues);
         poly
     }
 
-    /// The number of limbs.
+    /// The number of components.
     #[inline]
     pub fn primes(&self) -> usize {
         self.len() / self.degree
@@ -39,12 +39,12 @@ impl Poly {
 
     /// The residues modulo one prime.
     #[inline]
-    pub fn limb(&self, index: usize) -> &[u64] {
+    pub fn component(&self, index: usize) -> &[u64] {
         &self[index * self.degree..][..self.degree]
     }
 
-    /// All limbs, to write to.
-    pub fn limbs_mut(&mut self) -> std::slice::ChunksExactMut<'_, u64> {
+    /// All components, to write to.
+    pub fn components_mut(&mut self) -> std::slice::ChunksExactMut<'_, u64> {
         let degree = self.degree;
         self.chunks_exact_mut(degree)
     }

@@ -27,7 +27,7 @@ impl EvaluationKeys {
         let rotations = self.rotations.iter().map(move |(&rotation, key)| {
             (Some(rotation), record(&key.key, key.permutation.iter().map(|&n| n.into()).collect()))
         });
-        let in_place = 0..self.public.0[0].limb(0).len() as u64;
+        let in_place = 0..self.public.0[0].component(0).len() as u64;
         rotations
             .chain(self.relinearization.as_ref().map(|key| (None, record(key, in_place.collect()))))
     }
@@ -117,20 +117,23 @@ mod tests {
 
     /// Modulo any prime but its own, a digit of a key encrypts zero.
     #[test]
-    fn a_key_of_any_level_has_each_limb_where_its_record_says() {
+    fn a_key_of_any_size_has_each_component_where_its_record_says() {
         let (ring, secret, keys) = party();
         for ((rotation, record), primes) in keys.records().zip([2, 3, 2, 3]) {
             assert_eq!(record.primes, primes);
-            let limbs: Vec<_> = record.residues.chunks(DEGREE).collect();
-            assert_eq!(limbs.len(), primes * 2 * (primes + 1));
-            for (digit, limbs) in limbs.chunks(2 * (primes + 1)).enumerate() {
-                for (limb, prime) in ring.key_primes(primes).into_iter().enumerate() {
-                    let (q, body, mask) =
-                        (ring.primes()[prime], limbs[limb], limbs[primes + 1 + limb]);
+            let components: Vec<_> = record.residues.chunks(DEGREE).collect();
+            assert_eq!(components.len(), primes * 2 * (primes + 1));
+            for (digit, components) in components.chunks(2 * (primes + 1)).enumerate() {
+                for (component, prime) in ring.key_primes(primes).into_iter().enumerate() {
+                    let (q, body, mask) = (
+                        ring.primes()[prime],
+                        components[component],
+                        components[primes + 1 + component],
+                    );
                     let mut phase: Vec<u64> = (record
                         .origins
                         .iter()
-                        .zip(secret.limb(&ring, prime)))
+                        .zip(ring.component(secret.residues(), prime)))
                     .map(|(&n, &s)| (body[n as usize] + multiply(mask[n as usize], s, q)) % q)
                     .collect();
                     ring.inverse(prime, &mut phase);
@@ -142,7 +145,7 @@ mod tests {
     }
 
     #[test]
-    fn constants_are_scaled_for_their_level() {
+    fn constants_are_scaled_for_their_primes() {
         let ring = Ring::new(Kernel::chosen().unwrap(), PARAMETERS).unwrap();
         let slots: Vec<u32> = (0..DEGREE as u32).map(|slot| slot * slot % MODULUS).collect();
         for primes in 1..=3 {
@@ -154,8 +157,8 @@ mod tests {
             ring.scaled_evaluations(&slots, primes).for_each(|(n, value)| values[n] = value.into());
             crate::kernel::Transform::new(ring.kernel, DEGREE, T).unwrap().inverse(&mut values);
             let mut body = ring.lift(&values, T, primes);
-            for (limb, &q) in body.limbs_mut().zip(ring.primes()) {
-                ring.kernel.combine(q, limb, q - inverse(T, q), &[]);
+            for (component, &q) in body.components_mut().zip(ring.primes()) {
+                ring.kernel.combine(q, component, q - inverse(T, q), &[]);
             }
             assert!(body[..] == *expected.polys()[0], "{primes} primes");
         }

@@ -73,7 +73,7 @@ impl Hidden {
         for ((poly, width), count) in self.polys.iter().zip(self.format.bits).zip(counts) {
             let mut sums = vec![1u64 << (63 - width); count];
             for (prime, fraction) in fractions.iter().enumerate() {
-                for (sum, &residue) in sums.iter_mut().zip(poly.limb(prime)) {
+                for (sum, &residue) in sums.iter_mut().zip(poly.component(prime)) {
                     *sum = sum.wrapping_add((fraction.wrapping_mul(residue.into()) >> 64) as u64);
                 }
             }
@@ -92,12 +92,12 @@ fn flood(ring: &Ring, format: ReplyFormat, rng: &mut impl CryptoRng) -> Poly {
         .map(|shift| (sample::bits(ring.degree, PIECE_BITS.min(width - shift), rng), shift))
         .collect();
     let mut flood = Poly::scratch(ring.degree, format.primes);
-    for (limb, &q) in flood.limbs_mut().zip(&ring.primes) {
+    for (component, &q) in flood.components_mut().zip(&ring.primes) {
         let power = |exponent| (0..exponent).fold(1, |power, _| 2 * power % q);
         let terms: Vec<_> =
             pieces.iter().map(|(piece, shift)| (&piece[..], power(*shift))).collect();
-        limb.fill(q - power(format.flood_bits));
-        ring.kernel.combine(q, limb, 1, &terms);
+        component.fill(q - power(format.flood_bits));
+        ring.kernel.combine(q, component, 1, &terms);
     }
     flood
 }
@@ -105,8 +105,8 @@ fn flood(ring: &Ring, format: ReplyFormat, rng: &mut impl CryptoRng) -> Poly {
 fn small_error(ring: &Ring, primes: usize, rng: &mut impl CryptoRng) -> Poly {
     let error = sample::error(ring.degree, rng);
     let mut lifted = Poly::scratch(ring.degree, primes);
-    for (limb, &q) in lifted.limbs_mut().zip(&ring.primes) {
-        ring.kernel.lift(q, &error, ERROR_MODULUS, limb);
+    for (component, &q) in lifted.components_mut().zip(&ring.primes) {
+        ring.kernel.lift(q, &error, ERROR_MODULUS, component);
     }
     lifted
 }

@@ -1,11 +1,14 @@
 //! The ring, and the ways into and out of it.
 
+use std::sync::Arc;
+
 use crate::error::Error;
 use crate::kernel::{Kernel, Term, Transform};
 use crate::linear::{MODULUS, Rotation};
 use crate::modular::{inverse, multiply};
 use crate::parameters::Parameters;
 use crate::poly::Poly;
+use crate::primes::reverse;
 use crate::tally::{Tally, Work};
 
 /// Polynomials modulo `X^degree + 1` and some primes, of which the last is for keys only.
@@ -13,8 +16,9 @@ pub struct Ring {
     pub(crate) degree: usize,
     pub(crate) primes: Vec<u64>,
     pub(crate) kernel: Kernel,
+    #[cfg(feature = "seal")]
     pub(crate) seal: seal_sys::Context,
-    transforms: Vec<Transform>,
+    pub(crate) transforms: Arc<[Transform]>,
     slot_transform: Transform,
     /// The evaluation that holds each slot.
     pub(crate) slot_order: Vec<u32>,
@@ -30,24 +34,33 @@ impl Ring {
     /// The same with slots modulo another prime, below 2^48 and 1 modulo `2 * degree`.
     pub fn with_slot_modulus(
         kernel: Kernel,
-        Parameters { degree, primes, prime_bits }: Parameters,
+        parameters: Parameters,
         slot_modulus: u64,
     ) -> Result<Self, Error> {
-        let mut primes = seal_sys::primes(degree, &vec![prime_bits; primes + 1])?;
+        parameters.check()?;
+        let Parameters { degree, primes: data_primes, prime_bits } = parameters;
+        #[cfg(feature = "seal")]
+        let mut primes = seal_sys::primes(degree, &vec![prime_bits; data_primes + 1])?;
+        #[cfg(not(feature = "seal"))]
+        let mut primes =
+            Vec::from_iter(crate::primes::descending(degree, prime_bits).take(data_primes + 1));
         // Switching keys adds the least noise if their prime is the largest.
         primes.sort_unstable();
+        check_plain_modulus(&primes, slot_modulus)?;
+        let slot_transform = Transform::new(kernel, degree, slot_modulus)?;
         let generated = std::iter::successors(Some(1), |&power| Some(power * 3 % (2 * degree)))
             .take(degree / 2);
         let exponents = generated.clone().chain(generated.map(|power| 2 * degree - power));
         Ok(Self {
             degree,
             kernel,
+            #[cfg(feature = "seal")]
             seal: seal_sys::Context::new(degree, &primes, slot_modulus)?,
             transforms: primes
                 .iter()
                 .map(|&q| Transform::new(kernel, degree, q))
                 .collect::<Result<_, _>>()?,
-            slot_transform: Transform::new(kernel, degree, slot_modulus)?,
+            slot_transform,
             slot_order: exponents.map(|exponent| reverse(exponent / 2, degree) as u32).collect(),
             primes,
             tally: Tally::default(),
@@ -114,8 +127,8 @@ impl Ring {
     /// `primes` primes: the form in which a plaintext multiplies.
     pub fn lift(&self, coefficients: &[u64], modulus: u64, primes: usize) -> Poly {
         let mut poly = Poly::scratch(self.degree, primes);
-        for (prime, limb) in poly.limbs_mut().enumerate() {
-            self.forward(prime, coefficients, modulus, limb);
+        for (prime, component) in poly.components_mut().enumerate() {
+            self.forward(prime, coefficients, modulus, component);
         }
         poly
     }
@@ -130,16 +143,16 @@ impl Ring {
             (Poly::scratch(self.degree, 1), Poly::scratch(self.degree, 1));
         let q_mod_t = primes.iter().fold(1, |product, &q| multiply(product, q, t));
         self.kernel.combine(t, &mut remainder, 0, &[(coefficients, q_mod_t)]);
-        for (prime, (limb, &q)) in body.limbs_mut().zip(primes).enumerate() {
+        for (prime, (component, &q)) in body.components_mut().zip(primes).enumerate() {
             self.forward(prime, &remainder, t, &mut lifted);
-            self.kernel.combine(q, limb, 1, &[(&lifted, q - inverse(t, q))]);
+            self.kernel.combine(q, component, 1, &[(&lifted, q - inverse(t, q))]);
         }
     }
 
-    /// Adds `other`, or its first limbs.
+    /// Adds `other`, or its first components.
     pub fn add(&self, sum: &mut Poly, other: &Poly) {
-        for (prime, limb) in sum.limbs_mut().enumerate() {
-            self.kernel.combine(self.primes[prime], limb, 1, &[(other.limb(prime), 1)]);
+        for (prime, component) in sum.components_mut().enumerate() {
+            self.kernel.combine(self.primes[prime], component, 1, &[(other.component(prime), 1)]);
         }
     }
 
@@ -154,9 +167,9 @@ impl Ring {
         self.transforms[prime].forward(coefficients, modulus, out);
     }
 
-    pub(crate) fn inverse(&self, prime: usize, limb: &mut [u64]) {
+    pub(crate) fn inverse(&self, prime: usize, component: &mut [u64]) {
         self.tally.add(Work::Transform, 1);
-        self.transforms[prime].inverse(limb);
+        self.transforms[prime].inverse(component);
     }
 
     pub(crate) fn dot<const W: usize>(
@@ -165,25 +178,43 @@ impl Ring {
         outs: [&mut [u64]; W],
         terms: &[Term<W>],
     ) {
-        self.tally.add(Work::LimbProduct, W * terms.len());
+        self.tally.add(Work::ComponentProduct, W * terms.len());
         self.kernel.dot(self.primes[prime], outs, terms);
     }
 
     /// Turns evaluations into coefficients.
     pub(crate) fn to_coefficients(&self, mut poly: Poly) -> Poly {
-        poly.limbs_mut().enumerate().for_each(|(prime, limb)| self.inverse(prime, limb));
+        poly.components_mut()
+            .enumerate()
+            .for_each(|(prime, component)| self.inverse(prime, component));
         poly
     }
 
     /// Turns coefficients into evaluations.
+    #[cfg(any(feature = "seal", feature = "instruments"))]
     pub(crate) fn to_evaluations(&self, coefficients: &[u64]) -> Poly {
         let mut poly = Poly::scratch(self.degree, coefficients.len() / self.degree);
-        for (prime, (out, limb)) in
-            poly.limbs_mut().zip(coefficients.chunks(self.degree)).enumerate()
+        for (prime, (out, component)) in
+            poly.components_mut().zip(coefficients.chunks(self.degree)).enumerate()
         {
-            self.forward(prime, limb, self.primes[prime], out);
+            self.forward(prime, component, self.primes[prime], out);
         }
         poly
+    }
+
+    /// The first data primes, then the key prime, by index.
+    pub(crate) fn key_primes(&self, data_primes: usize) -> Vec<usize> {
+        (0..data_primes).chain([self.data_primes()]).collect()
+    }
+
+    /// One component of a polynomial's residues.
+    pub(crate) fn component<'a>(&self, residues: &'a [u64], prime: usize) -> &'a [u64] {
+        &residues[prime * self.degree..][..self.degree]
+    }
+
+    /// The primes with these indices.
+    pub(crate) fn moduli(&self, primes: &[usize]) -> Vec<u64> {
+        primes.iter().map(|&prime| self.primes[prime]).collect()
     }
 
     pub(crate) fn prime_bits(&self) -> u32 {
@@ -207,6 +238,13 @@ impl Ring {
     }
 }
 
-fn reverse(index: usize, degree: usize) -> usize {
-    index.reverse_bits() >> (usize::BITS - degree.ilog2())
+/// Scaling a plaintext divides by its modulus, modulo each prime. The last one is the keys'.
+pub(crate) fn check_plain_modulus(primes: &[u64], t: u64) -> Result<(), Error> {
+    let data_primes = &primes[..primes.len() - 1];
+    let has_room = t < data_primes.iter().fold(1u64, |product, &q| product.saturating_mul(q));
+    let fits =
+        (2..1 << 48).contains(&t) && has_room && primes.iter().all(|&q| !t.is_multiple_of(q));
+    let fault =
+        "a plaintext modulus must be below 2^48 and the ciphertexts' own, and coprime to that";
+    if fits { Ok(()) } else { Err(Error::Parameters { fault }) }
 }

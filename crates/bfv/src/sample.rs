@@ -12,15 +12,15 @@ pub type Seed = [u8; 32];
 /// Errors are given modulo this.
 pub const ERROR_MODULUS: u64 = 64;
 
-/// One uniform limb per prime. Part of the wire format: ChaCha20's output in little-endian words,
-/// each cut to the width of the prime. After each limb, words that are too large are drawn again.
+/// One uniform component per prime. Part of the wire format: ChaCha20's output in little-endian words,
+/// each cut to the width of the prime. After each component, words that are too large are drawn again.
 pub fn uniform(seed: &Seed, degree: usize, primes: &[u64]) -> Poly {
     let mut rng = ChaCha20Rng::from_seed(*seed);
     let mut poly = Poly::scratch(degree, primes.len());
-    for (limb, &q) in poly.limbs_mut().zip(primes) {
+    for (component, &q) in poly.components_mut().zip(primes) {
         let mask = q.next_power_of_two() - 1;
-        rng.fill(limb);
-        for residue in limb {
+        rng.fill(component);
+        for residue in component {
             *residue &= mask;
             while *residue >= q {
                 *residue = rng.next_u64() & mask;

@@ -1,17 +1,17 @@
 //! The key holder's side: encrypting and decrypting.
 
-use rand::{CryptoRng, RngExt};
-use zeroize::Zeroize;
+use rand::CryptoRng;
 
 use crate::bits;
+use crate::engine::{Engine, Secret};
 use crate::error::Error;
 use crate::format::ReplyFormat;
 use crate::poly::Poly;
-use crate::ring::Ring;
-use crate::sample::{self, ERROR_MODULUS, Seed};
+use crate::ring::{Ring, check_plain_modulus};
+use crate::sample::Seed;
 
-/// A ternary secret from SEAL's key generator. Wiped on drop.
-pub struct SecretKey(pub(crate) seal_sys::SecretKey);
+/// A ternary secret. Wiped on drop.
+pub struct SecretKey(pub(crate) Secret);
 
 /// A fresh encryption of zero: the slow part of encrypting, which needs no plaintext.
 ///
@@ -32,7 +32,7 @@ pub struct FreshZero {
 
 /// Decrypts replies of one format.
 pub struct Decryptor {
-    seal: seal_sys::Decryptor,
+    engine: <Secret as Engine>::Decryptor,
     format: ReplyFormat,
     /// The fewest primes that hold a reply with bits to spare.
     primes: Vec<u64>,
@@ -42,47 +42,38 @@ pub struct Decryptor {
 impl SecretKey {
     /// Samples a key.
     pub fn generate(ring: &Ring) -> Result<Self, Error> {
-        Ok(Self(ring.seal.secret_key()?))
+        Secret::generate(ring).map(Self)
     }
 
     /// The key whose [`residues`](Self::residues) these are.
     pub fn from_residues(ring: &Ring, residues: &[u64]) -> Result<Self, Error> {
-        Ok(Self(ring.seal.secret_key_from(residues)?))
+        let mut components = residues.chunks(ring.degree).zip(&ring.primes);
+        if residues.len() != ring.primes.len() * ring.degree
+            || components.any(|(component, q)| component.iter().any(|residue| residue >= q))
+        {
+            return Err(Error::Malformed { fault: "a secret key does not fit its ring" });
+        }
+        Secret::from_residues(ring, residues).map(Self)
     }
 
     /// Its evaluations modulo every prime.
     pub fn residues(&self) -> &[u64] {
-        self.0.residues()
+        Engine::residues(&self.0)
     }
 
     /// Encrypts zero modulo the first `primes` primes.
     pub fn zero(&self, ring: &Ring, primes: usize, rng: &mut impl CryptoRng) -> FreshZero {
-        let seed: Seed = rng.random();
-        let mask = sample::uniform(&seed, ring.degree, &ring.primes[..primes]);
-        let mut error = sample::error(ring.degree, rng);
-        let (mut body, mut lifted) =
-            (Poly::scratch(ring.degree, primes), Poly::scratch(ring.degree, 1));
-        for (prime, (body, &q)) in body.limbs_mut().zip(&ring.primes).enumerate() {
-            ring.dot(prime, [body], &[(mask.limb(prime), [self.limb(ring, prime)])]);
-            ring.forward(prime, &error, ERROR_MODULUS, &mut lifted);
-            ring.kernel.combine(q, body, q - 1, &[(&lifted, 1)]);
-        }
-        // With the ciphertext, its error gives the key away.
-        error.zeroize();
-        lifted.zeroize();
+        let (seed, body) = ring.seeded_zero(self.residues(), &Vec::from_iter(0..primes), rng);
         FreshZero { seed, body }
     }
 
     /// Prepares to decrypt replies.
     pub fn decryptor(&self, ring: &Ring, format: ReplyFormat) -> Result<Decryptor, Error> {
         let count = (format.bits[1] + 8).div_ceil(ring.prime_bits()) as usize;
-        let context = seal_sys::Context::new(ring.degree, &ring.primes, format.plain_modulus)?;
+        check_plain_modulus(&ring.primes, format.plain_modulus)?;
+        let engine = self.0.decryptor(ring, format.plain_modulus)?;
         let primes = ring.primes[..count].to_vec();
-        Ok(Decryptor { seal: context.decryptor(&self.0)?, format, primes, degree: ring.degree })
-    }
-
-    pub(crate) fn limb(&self, ring: &Ring, prime: usize) -> &[u64] {
-        &self.0.residues()[prime * ring.degree..][..ring.degree]
+        Ok(Decryptor { engine, format, primes, degree: ring.degree })
     }
 }
 
@@ -124,7 +115,7 @@ impl Decryptor {
         self.widen(body, widths[0], coefficients, body_residues);
         self.widen(mask, widths[1], self.degree, mask_residues);
 
-        let mut plaintext = self.seal.decrypt(&residues)?;
+        let mut plaintext = Secret::decrypt(&self.engine, &residues)?;
         plaintext.truncate(coefficients);
         Ok(plaintext)
     }
@@ -135,8 +126,8 @@ impl Decryptor {
         let (whole, fraction) = (modulus >> width, modulus & ((1 << width) - 1));
         let mut values = vec![0; count];
         bits::unpack(packed, width, &mut values);
-        for (limb, &q) in out.chunks_mut(self.degree).zip(&self.primes) {
-            for (residue, &value) in limb.iter_mut().zip(&values) {
+        for (component, &q) in out.chunks_mut(self.degree).zip(&self.primes) {
+            for (residue, &value) in component.iter_mut().zip(&values) {
                 let scaled = whole * u128::from(value) + ((fraction * u128::from(value)) >> width);
                 *residue = (scaled % u128::from(q)) as u64;
             }

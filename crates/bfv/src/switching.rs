@@ -17,9 +17,9 @@ pub struct Hoisted<'a> {
     digits: Digits<'a>,
 }
 
-/// Each limb of a polynomial, as evaluations modulo each data prime and the key prime.
+/// Each component of a polynomial, as evaluations modulo each data prime and the key prime.
 struct Digits<'a> {
-    /// Modulo its own prime, a digit is this polynomial's limb.
+    /// Modulo its own prime, a digit is this polynomial's component.
     poly: &'a Poly,
     /// By prime, then by digit.
     others: Vec<Poly>,
@@ -70,13 +70,16 @@ impl Ring {
     pub fn permute(&self, poly: &Poly, rotation: Rotation, keys: &EvaluationKeys) -> Poly {
         let origins = &keys.rotations[&rotation].permutation;
         let mut rotated = Poly::scratch(self.degree, poly.primes());
-        for (out, limb) in rotated.limbs_mut().zip(poly.chunks(self.degree)) {
-            out.iter_mut().zip(origins).for_each(|(out, &origin)| *out = limb[usize::from(origin)]);
+        for (out, component) in rotated.components_mut().zip(poly.chunks(self.degree)) {
+            out.iter_mut()
+                .zip(origins)
+                .for_each(|(out, &origin)| *out = component[usize::from(origin)]);
         }
         rotated
     }
 
     /// The product of two ciphertexts, by SEAL, relinearised.
+    #[cfg(feature = "seal")]
     pub fn multiply(
         &self,
         left: &Ciphertext,
@@ -92,6 +95,19 @@ impl Ring {
         Ok(Ciphertext(rayon::join(|| finish(body, &polys[0]), || finish(mask, &polys[1])).into()))
     }
 
+    /// Without the `seal` feature, ciphertexts cannot be multiplied.
+    #[cfg(not(feature = "seal"))]
+    pub fn multiply(
+        &self,
+        _: &Ciphertext,
+        _: &Ciphertext,
+        _: &EvaluationKeys,
+    ) -> Result<Ciphertext, Error> {
+        Err(Error::Parameters {
+            fault: "products of ciphertexts need SEAL, which this build lacks; compute in a native build",
+        })
+    }
+
     /// Switches a ciphertext down to its first `primes` primes.
     pub fn keep_primes(&self, ciphertext: Ciphertext, primes: usize) -> Ciphertext {
         let dropped = (primes..ciphertext.primes()).rev();
@@ -104,13 +120,14 @@ impl Ring {
 
     fn decompose<'a>(&self, poly: &'a Poly) -> Digits<'a> {
         let mut coefficients = poly.clone();
-        let limbs = coefficients.par_chunks_mut(self.degree).enumerate();
-        limbs.for_each(|(prime, limb)| self.inverse(prime, limb));
+        let components = coefficients.par_chunks_mut(self.degree).enumerate();
+        components.for_each(|(prime, component)| self.inverse(prime, component));
         let modulo = |prime| {
             let mut digits = Poly::scratch(self.degree, poly.primes());
-            for (digit, out) in digits.limbs_mut().enumerate().filter(|&(digit, _)| digit != prime)
+            for (digit, out) in
+                digits.components_mut().enumerate().filter(|&(digit, _)| digit != prime)
             {
-                self.forward(prime, coefficients.limb(digit), self.primes[digit], out);
+                self.forward(prime, coefficients.component(digit), self.primes[digit], out);
             }
             digits
         };
@@ -123,14 +140,18 @@ impl Ring {
     fn multiply_by_key(&self, digits: &Digits, key: &SwitchingKey) -> [Poly; 2] {
         let count = digits.poly.primes();
         let [mut body, mut mask] = [(); 2].map(|()| Poly::scratch(self.degree, count + 1));
-        let limbs = body.par_chunks_mut(self.degree).zip(mask.par_chunks_mut(self.degree));
-        limbs.zip(&digits.others).zip(self.key_primes(count)).for_each(
+        let components = body.par_chunks_mut(self.degree).zip(mask.par_chunks_mut(self.degree));
+        components.zip(&digits.others).zip(self.key_primes(count)).for_each(
             |(((body, mask), others), prime)| {
-                // A key may have fewer data primes than the ring; its last limb is for the key prime.
-                let limb = prime.min(key.0.len());
+                // A key may have fewer data primes than the ring; its last component is for the key
+                // prime.
+                let component = prime.min(key.0.len());
                 let term = |digit: usize| {
                     let source = if digit == prime { digits.poly } else { others };
-                    (source.limb(digit), key.0[digit].each_ref().map(|poly| poly.limb(limb)))
+                    (
+                        source.component(digit),
+                        key.0[digit].each_ref().map(|poly| poly.component(component)),
+                    )
                 };
                 self.dot(prime, [body, mask], &(0..count).map(term).collect::<Vec<_>>());
             },
@@ -138,19 +159,21 @@ impl Ring {
         [body, mask]
     }
 
-    /// Divides by prime `last`, to which the last limb belongs, rounds, and adds `addend`.
+    /// Divides by prime `last`, to which the last component belongs, rounds, and adds `addend`.
     fn divide(&self, mut poly: Poly, last: usize, addend: Option<&Poly>) -> Poly {
         let (count, divisor) = (poly.primes() - 1, self.primes[last]);
         let (kept, remainder) = poly.split_at_mut(count * self.degree);
         self.inverse(last, remainder);
         let mut quotient = Poly::scratch(self.degree, count);
-        for (prime, (out, limb)) in quotient.limbs_mut().zip(kept.chunks(self.degree)).enumerate() {
+        for (prime, (out, component)) in
+            quotient.components_mut().zip(kept.chunks(self.degree)).enumerate()
+        {
             let q = self.primes[prime];
             let factor = inverse(divisor, q);
             self.forward(prime, remainder, divisor, out);
-            let terms: Vec<_> = [(limb, factor)]
+            let terms: Vec<_> = [(component, factor)]
                 .into_iter()
-                .chain(addend.map(|poly| (poly.limb(prime), 1)))
+                .chain(addend.map(|poly| (poly.component(prime), 1)))
                 .collect();
             self.kernel.combine(q, out, q - factor, &terms);
         }

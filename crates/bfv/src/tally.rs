@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 #[derive(Clone, Copy)]
 pub enum Work {
     Transform,
-    LimbProduct,
+    ComponentProduct,
     Addition,
     Product,
     Rotation,

@@ -1,11 +1,11 @@
-//! Everything that is done on residues here, held against SEAL.
+//! Everything that is done on residues here, held against SEAL where the build has it.
 
 use std::sync::Arc;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use seal_sys::KeyUse;
 
+use crate::engine::{Engine, Secret};
 use crate::instruments::{deviation, noise};
 use crate::linear::{Lanes, LinearMap, MODULUS, Rotation, Shape};
 use crate::modular::multiply;
@@ -15,6 +15,15 @@ const DEGREE: usize = 8192;
 const PRIMES: usize = 3;
 const PARAMETERS: Parameters = Parameters { degree: DEGREE, primes: PRIMES, prime_bits: 43 };
 const T: u64 = MODULUS as u64;
+
+fn slots_of(ring: &Ring, secret: &SecretKey, ciphertext: &[u64]) -> Vec<u64> {
+    let decryptor = secret.0.decryptor(ring, ring.slot_modulus()).unwrap();
+    let plaintext = Secret::decrypt(&decryptor, ciphertext).unwrap();
+    let slots = ring.decode_wide(&plaintext);
+    #[cfg(feature = "seal")]
+    assert!(slots == ring.seal.decode(&plaintext).unwrap());
+    slots
+}
 
 struct Party {
     ring: Arc<Ring>,
@@ -55,19 +64,18 @@ impl Party {
         self.ring.read(&bytes, PRIMES).unwrap()
     }
 
-    /// By SEAL alone.
     fn decrypt(&self, ciphertext: &[u64]) -> Vec<u32> {
-        let seal = self.ring.seal();
-        let coefficients = seal.decryptor(self.secret.seal()).unwrap().decrypt(ciphertext).unwrap();
-        seal.decode(&coefficients).unwrap().into_iter().map(|slot| slot as u32).collect()
+        slots_of(&self.ring, &self.secret, ciphertext).into_iter().map(|slot| slot as u32).collect()
     }
 
+    #[cfg(feature = "seal")]
     fn deviation(&self, ciphertext: &[u64]) -> f64 {
         deviation(&noise(&self.ring, &self.secret, ciphertext, T))
     }
 }
 
 #[test]
+#[cfg(feature = "seal")]
 fn encryption_is_seals_with_seals_noise() {
     for kernel in Kernel::available() {
         let mut party = Party::new(kernel, []);
@@ -84,6 +92,7 @@ fn encryption_is_seals_with_seals_noise() {
 }
 
 #[test]
+#[cfg(feature = "seal")]
 fn rotations_move_slots_as_seals_do_with_no_more_noise() {
     for kernel in Kernel::available() {
         let rotations = [Rotation::Left(1), Rotation::Left(512), Rotation::Swap];
@@ -95,7 +104,7 @@ fn rotations_move_slots_as_seals_do_with_no_more_noise() {
         for rotation in rotations {
             let element = ring.galois_element(rotation) as u32;
             let key = seal.galois_key(party.secret.seal(), element).unwrap();
-            let key = seal.switching_key(&key, KeyUse::Galois(element)).unwrap();
+            let key = seal.switching_key(&key, seal_sys::KeyUse::Galois(element)).unwrap();
             let theirs = seal.apply_galois(&ring.export(&ciphertext), &key).unwrap();
             let ours = ring.export(&ring.rotate_hoisted(&hoisted, rotation, &party.keys));
             assert!(party.decrypt(&ours) == party.decrypt(&theirs));
@@ -105,6 +114,7 @@ fn rotations_move_slots_as_seals_do_with_no_more_noise() {
 }
 
 #[test]
+#[cfg(feature = "seal")]
 fn products_survive_relinearising_and_a_smaller_modulus() {
     let mut party = Party::new(Kernel::chosen().unwrap(), [Rotation::Swap]);
     let (a, b) = (party.slots(), party.slots());
@@ -179,8 +189,5 @@ fn wide_slots_survive_public_encryption_the_wire_and_a_weighted_sum() {
         bytes.fill(0xff);
         assert!(ring.read_whole(&bytes, PRIMES).is_err());
     }
-    let plaintext =
-        ring.seal.decryptor(secret.seal()).unwrap().decrypt(&ring.export(&sum)).unwrap();
-    assert!(ring.seal.decode(&plaintext).unwrap() == expected);
-    assert!(ring.decode_wide(&plaintext) == expected);
+    assert!(slots_of(&ring, &secret, &ring.export(&sum)) == expected);
 }

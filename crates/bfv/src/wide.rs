@@ -61,17 +61,17 @@ impl WideRing {
         let (ring, FreshZero { seed, mut body }) = (&self.0, zero);
         // The kernels take 48 bits at a time and no sign, so values are split, with an offset.
         let offset = 1 << (2 * PRIME_BITS - 1);
-        let [mut low, mut high, mut limb, mut evaluations] =
+        let [mut low, mut high, mut component, mut evaluations] =
             [(); 4].map(|()| Poly::scratch(ring.degree, 1));
         let values = values.chain(std::iter::repeat(0));
         for ((low, high), value) in low.iter_mut().zip(high.iter_mut()).zip(values) {
             let scaled = (value << SCALE_BITS) + offset;
             (*low, *high) = (scaled as u64 % (1 << PRIME_BITS), (scaled >> PRIME_BITS) as u64);
         }
-        for (prime, (body, &q)) in body.limbs_mut().zip(&ring.primes).enumerate() {
-            limb.fill((-offset).rem_euclid(q.into()) as u64);
-            ring.kernel.combine(q, &mut limb, 1, &[(&low, 1), (&high, (1 << PRIME_BITS) % q)]);
-            ring.forward(prime, &limb, q, &mut evaluations);
+        for (prime, (body, &q)) in body.components_mut().zip(&ring.primes).enumerate() {
+            component.fill((-offset).rem_euclid(q.into()) as u64);
+            ring.kernel.combine(q, &mut component, 1, &[(&low, 1), (&high, (1 << PRIME_BITS) % q)]);
+            ring.forward(prime, &component, q, &mut evaluations);
             ring.kernel.combine(q, body, 1, &[(&evaluations, 1)]);
         }
         ring.write_seeded(&seed, &body)
@@ -87,8 +87,12 @@ impl WideRing {
         let ring = &self.0;
         let Ciphertext([body, mask]) = ring.read_whole(sum, PRIMES)?;
         let mut phase = Poly::scratch(ring.degree, PRIMES);
-        for (prime, limb) in phase.limbs_mut().enumerate() {
-            ring.dot(prime, [limb], &[(mask.limb(prime), [secret.limb(ring, prime)])]);
+        for (prime, component) in phase.components_mut().enumerate() {
+            ring.dot(
+                prime,
+                [component],
+                &[(mask.component(prime), [ring.component(secret.residues(), prime)])],
+            );
         }
         ring.add(&mut phase, &body);
         let mut phase = ring.to_coefficients(phase);
@@ -119,7 +123,6 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::linear::MODULUS;
 
     fn party() -> (WideRing, SecretKey) {
         let wide = WideRing::new().unwrap();
@@ -148,8 +151,11 @@ mod tests {
     }
 
     #[test]
+    #[cfg(feature = "seal")]
     fn seal_decrypts_the_top_bits_of_a_wide_value() {
         let (wide, secret) = party();
+        use crate::linear::MODULUS;
+
         let ring = wide.ring();
         let unit = (i128::from(ring.primes[0]) * i128::from(ring.primes[1]) / i128::from(MODULUS))
             >> SCALE_BITS;

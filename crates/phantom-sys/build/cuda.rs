@@ -8,12 +8,23 @@ use std::{env, fs};
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 pub fn build() -> Result<()> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    bindgen::builder()
+        .header("cuda/shim.h")
+        .allowlist_function("sw_.*")
+        .generate()?
+        .write_to_file(out.join("shim.rs"))?;
+
+    // Documentation and type checks link nothing, so they need neither nvcc nor PhantomFHE.
+    if variable("DOCS_RS").is_some() {
+        return Ok(fs::write(out.join("kernels.fatbin"), [])?);
+    }
+
     let phantom = PathBuf::from(variable("PHANTOM_DIR").ok_or(
         "the cuda feature needs PhantomFHE: install it as docs/gpu.md says, and set PHANTOM_DIR",
     )?);
     let toolkit = PathBuf::from(variable("CUDA_HOME").unwrap_or("/usr/local/cuda".into()));
     let architecture = variable("CUDA_ARCH").unwrap_or("sm_90".into());
-    let out = PathBuf::from(env::var("OUT_DIR")?);
     check_library(&phantom.join("lib/libPhantom.so"))?;
 
     let nvcc = || {
@@ -28,12 +39,6 @@ pub fn build() -> Result<()> {
         .arg(phantom.join("include/phantom"))
         .arg("-o")
         .arg(out.join("libsilentwood_phantom.a")))?;
-
-    bindgen::builder()
-        .header("cuda/shim.h")
-        .allowlist_function("sw_.*")
-        .generate()?
-        .write_to_file(out.join("shim.rs"))?;
 
     for folder in [out, phantom.join("lib"), toolkit.join("targets/x86_64-linux/lib")] {
         println!("cargo::rustc-link-search=native={}", folder.display());

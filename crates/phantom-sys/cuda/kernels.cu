@@ -1,7 +1,7 @@
 // What PhantomFHE has no batched form of. Each kernel gives the residues that the CPU gives.
 //
-// A thread makes one residue: blockIdx.x is its limb, and the rest its place in the limb. Every
-// argument is 64 bits wide. No thread reads what another one writes.
+// A thread makes one residue: blockIdx.x is its component, and the rest its place in the component.
+// Every argument is 64 bits wide. No thread reads what another one writes.
 
 #include <stddef.h>
 #include <stdint.h>
@@ -19,7 +19,7 @@ struct Modulus {
 
 static __device__ size_t degree() { return gridDim.y * blockDim.x; }
 static __device__ size_t place() { return blockIdx.y * blockDim.x + threadIdx.x; }
-static __device__ size_t at(size_t limb) { return limb * degree() + place(); }
+static __device__ size_t at(size_t component) { return component * degree() + place(); }
 
 // Barrett's reduction, for `x` below 2^120.
 static __device__ uint64_t reduce(Wide x, const Modulus& modulus) {
@@ -30,19 +30,20 @@ static __device__ uint64_t reduce(Wide x, const Modulus& modulus) {
   return min(rest, rest - modulus.q);
 }
 
-// Writes entries, each a position above a 24-bit value, into limbs that start at position `first`.
+// Writes entries, each a position above a 24-bit value, into components that start at position
+// `first`.
 extern "C" __global__ void scatter(uint64_t* out, const uint64_t* entries, size_t count,
                                    size_t first) {
   const size_t index = at(blockIdx.x);
   if (index < count) out[(entries[index] >> 24) - first] = entries[index] & 0xffffff;
 }
 
-// Takes each limb to its representatives nearest to zero, modulo each modulus of `to`.
+// Takes each component to its representatives nearest to zero, modulo each modulus of `to`.
 extern "C" __global__ void lift(uint64_t* out, const uint64_t* in, const Modulus* from,
                                 size_t from_length, const Modulus* to, size_t to_length) {
-  const size_t limb = blockIdx.x / to_length;
+  const size_t component = blockIdx.x / to_length;
   const Modulus& modulus = to[blockIdx.x % to_length];
-  const uint64_t source = from[limb % from_length].q, x = in[at(limb)];
+  const uint64_t source = from[component % from_length].q, x = in[at(component)];
   // Modulo q, adding (q - 1) times a number subtracts it.
   out[at(blockIdx.x)] = reduce(x + Wide(x > source / 2 ? source : 0) * (modulus.q - 1), modulus);
 }
@@ -84,18 +85,18 @@ extern "C" __global__ void copy_last(uint64_t* out, const uint64_t* ciphertexts,
   out[at(blockIdx.x)] = ciphertexts[at(last * primes + blockIdx.x % primes)];
 }
 
-// The sum of digits times a key, with the key prime's limbs apart from the others. `moduli` ends
+// The sum of digits times a key, with the key prime's components apart from the others. `moduli` ends
 // with the key prime, and so does each polynomial of the key, after `key_primes` others.
 extern "C" __global__ void multiply_by_key(uint64_t* kept, uint64_t* remainders,
                                            const uint64_t* digits, const uint64_t* key,
                                            size_t key_primes, const Modulus* moduli,
                                            size_t primes) {
   const size_t poly = blockIdx.x / (primes + 1), prime = blockIdx.x % (primes + 1);
-  const size_t key_limb = prime < primes ? prime : key_primes;
+  const size_t key_component = prime < primes ? prime : key_primes;
   Wide sum = 0;
   for (size_t digit = 0; digit < primes; digit++) {
     sum += Wide(digits[at((poly / 2 * primes + digit) * (primes + 1) + prime)]) *
-           key[at((2 * digit + poly % 2) * (key_primes + 1) + key_limb)];
+           key[at((2 * digit + poly % 2) * (key_primes + 1) + key_component)];
   }
   (prime < primes ? kept[at(poly * primes + prime)] : remainders[at(poly)]) =
       reduce(sum, moduli[prime]);

@@ -10,8 +10,8 @@
 
 using phantom::arith::Modulus;
 
-// PhantomFHE takes a limb's place in a launch for its place in the tables. So the tables repeat the
-// cycle, and one launch transforms many polynomials.
+// PhantomFHE takes a component's place in a launch for its place in the tables. So the tables
+// repeat the cycle, and one launch transforms many polynomials.
 struct SwTransform {
   DNTTTable tables;
 };
@@ -26,7 +26,7 @@ namespace {
 // and reuses its shared memory without a barrier.
 constexpr size_t kResiduesPerLaunch = size_t{1} << 20;
 // Index 0 has the key prime too. Below index 1, PhantomFHE's products read invalid memory.
-constexpr size_t kTopLevel = 1;
+constexpr size_t kAllDataPrimes = 1;
 
 void require(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
@@ -62,10 +62,10 @@ void publish(std::unique_ptr<T> object, T** made) {
 
 template <class Launch>
 const char* transform_all(Launch launch, const DNTTTable& tables, uint64_t* residues,
-                          size_t limbs) {
+                          size_t components) {
   return guarded([&] {
-    for (size_t done = 0; done < limbs; done += tables.size()) {
-      launch(residues + done * tables.n(), tables, std::min(limbs - done, tables.size()), 0,
+    for (size_t done = 0; done < components; done += tables.size()) {
+      launch(residues + done * tables.n(), tables, std::min(components - done, tables.size()), 0,
              cudaStreamPerThread);
     }
   });
@@ -85,19 +85,19 @@ void copy(uint64_t* to, const uint64_t* from, size_t residues) {
 const char* sw_transform_new(size_t degree, const uint64_t* cycle, size_t length,
                              SwTransform** made) noexcept {
   return guarded([&] {
-    const size_t limbs = kResiduesPerLaunch / degree / length * length;
-    if (limbs == 0) throw std::invalid_argument("too many primes for one launch");
+    const size_t components = kResiduesPerLaunch / degree / length * length;
+    if (components == 0) throw std::invalid_argument("too many primes for one launch");
     auto transform = std::make_unique<SwTransform>();
-    transform->tables.init(degree, limbs, cudaStreamPerThread);
+    transform->tables.init(degree, components, cudaStreamPerThread);
     for (size_t first = 0; first < length; first++) {
       const Modulus modulus(cycle[first]);
       const DModulus record(modulus.value(), modulus.const_ratio()[0], modulus.const_ratio()[1]);
       const phantom::arith::NTT roots(phantom::arith::get_power_of_two(degree), modulus);
-      for (size_t limb = first; limb < limbs; limb += length) {
+      for (size_t component = first; component < components; component += length) {
         transform->tables.set(
             &record, roots.get_from_root_powers().data(), roots.get_from_root_powers_shoup().data(),
             roots.get_from_inv_root_powers().data(), roots.get_from_inv_root_powers_shoup().data(),
-            roots.inv_degree_modulo(), roots.inv_degree_modulo_shoup(), limb, cudaStreamPerThread);
+            roots.inv_degree_modulo(), roots.inv_degree_modulo_shoup(), component, cudaStreamPerThread);
       }
     }
     publish(std::move(transform), made);
@@ -105,13 +105,13 @@ const char* sw_transform_new(size_t degree, const uint64_t* cycle, size_t length
 }
 
 const char* sw_transform_forward(const SwTransform* transform, uint64_t* residues,
-                                 size_t limbs) noexcept {
-  return transform_all(nwt_2d_radix8_forward_inplace, transform->tables, residues, limbs);
+                                 size_t components) noexcept {
+  return transform_all(nwt_2d_radix8_forward_inplace, transform->tables, residues, components);
 }
 
 const char* sw_transform_inverse(const SwTransform* transform, uint64_t* residues,
-                                 size_t limbs) noexcept {
-  return transform_all(nwt_2d_radix8_backward_inplace, transform->tables, residues, limbs);
+                                 size_t components) noexcept {
+  return transform_all(nwt_2d_radix8_backward_inplace, transform->tables, residues, components);
 }
 
 void sw_transform_free(SwTransform* transform) noexcept { delete transform; }
@@ -135,7 +135,7 @@ const char* sw_multiply(const SwMultiplier* multiplier, const uint64_t* factors,
   return guarded([&] {
     PhantomCiphertext left, right;
     for (PhantomCiphertext* factor : {&left, &right}) {
-      factor->resize(multiplier->context, kTopLevel, 2, cudaStreamPerThread);
+      factor->resize(multiplier->context, kAllDataPrimes, 2, cudaStreamPerThread);
       factor->set_ntt_form(false);
       copy(factor->data(), factors, residues_of(*factor));
       factors += residues_of(*factor);

@@ -1,6 +1,6 @@
 // The parts of PhantomFHE that SilentWood uses, as C.
 //
-// Residues are in device memory, a limb of `degree` after another. Work goes to the calling
+// Residues are in device memory, a component of `degree` after another. Work goes to the calling
 // thread's own stream. A function returns null, or the text of an error, which lasts until the
 // thread's next call.
 
@@ -16,15 +16,15 @@ extern "C" {
 #define SW_NOEXCEPT
 #endif
 
-// Number-theoretic transforms of limbs whose moduli go round a cycle.
+// Number-theoretic transforms of components whose moduli go round a cycle.
 typedef struct SwTransform SwTransform;
 
 const char* sw_transform_new(size_t degree, const uint64_t* cycle, size_t length,
                              SwTransform** made) SW_NOEXCEPT;
 const char* sw_transform_forward(const SwTransform* transform, uint64_t* residues,
-                                 size_t limbs) SW_NOEXCEPT;
+                                 size_t components) SW_NOEXCEPT;
 const char* sw_transform_inverse(const SwTransform* transform, uint64_t* residues,
-                                 size_t limbs) SW_NOEXCEPT;
+                                 size_t components) SW_NOEXCEPT;
 void sw_transform_free(SwTransform* transform) SW_NOEXCEPT;
 
 // Products of ciphertexts modulo all primes but the last, which is for keys.

@@ -101,7 +101,7 @@ impl Device {
         Ok(buffer)
     }
 
-    /// Runs a kernel with a thread for each residue of some limbs.
+    /// Runs a kernel with a thread for each residue of some components.
     ///
     /// # Safety
     ///
@@ -109,19 +109,19 @@ impl Device {
     pub(crate) unsafe fn launch(
         &self,
         kernel: &CudaFunction,
-        (limbs, degree): (usize, usize),
+        (components, degree): (usize, usize),
         arguments: &[usize],
     ) -> Result<()> {
-        if limbs == 0 {
+        if components == 0 {
             return Ok(());
         }
         let mut launch = self.stream.launch_builder(kernel);
         for argument in arguments {
             launch.arg(argument);
         }
-        let limbs = u32::try_from(limbs).expect("no device holds so many limbs");
+        let components = u32::try_from(components).expect("no device holds so many components");
         let grid = LaunchConfig {
-            grid_dim: (limbs, (degree / THREADS_PER_BLOCK) as u32, 1),
+            grid_dim: (components, (degree / THREADS_PER_BLOCK) as u32, 1),
             block_dim: (THREADS_PER_BLOCK as u32, 1, 1),
             shared_mem_bytes: 0,
         };

@@ -37,7 +37,7 @@ pub struct Ciphertexts<'a> {
 impl<'a> Job<'a> {
     /// Starts work modulo the first `primes` primes.
     pub fn new(ring: &'a Ring, primes: usize) -> Result<Self> {
-        assert!((1..ring.primes.len()).contains(&primes), "the ring has no such level");
+        assert!((1..ring.primes.len()).contains(&primes), "the ring has no such number of primes");
         let (data, key) = (&ring.primes[..primes], [ring.key_prime()]);
         Ok(Self {
             ring,
@@ -90,19 +90,19 @@ impl<'a> Job<'a> {
         words(ciphertexts.start)..words(ciphertexts.end)
     }
 
-    pub(crate) fn scratch(&self, limbs: usize) -> Result<Buffer> {
-        self.ring.device.scratch(limbs * self.ring.degree)
+    pub(crate) fn scratch(&self, components: usize) -> Result<Buffer> {
+        self.ring.device.scratch(components * self.ring.degree)
     }
 
-    /// From evaluations in one basis to those of each limb's small representatives in another.
-    pub(crate) fn lift(&self, mut limbs: Buffer, from: &Basis, to: &Basis) -> Result<Buffer> {
-        from.inverse(&mut limbs)?;
-        let count = from.limbs(&limbs) * to.length;
+    /// From evaluations in one basis to those of each component's small representatives in another.
+    pub(crate) fn lift(&self, mut components: Buffer, from: &Basis, to: &Basis) -> Result<Buffer> {
+        from.inverse(&mut components)?;
+        let count = from.components(&components) * to.length;
         let mut lifted = self.scratch(count)?;
-        let (out, source) = (lifted.address(), limbs.address());
+        let (out, source) = (lifted.address(), components.address());
         let arguments =
             [out, source, from.moduli.address(), from.length, to.moduli.address(), to.length];
-        // SAFETY: `lifted` has `to.length` limbs for each of `limbs`.
+        // SAFETY: `lifted` has `to.length` components for each of `components`.
         unsafe { self.launch(&self.ring.device.kernels.lift, count, &arguments)? };
         to.forward(&mut lifted)?;
         Ok(lifted)
@@ -114,15 +114,18 @@ impl<'a> Job<'a> {
     pub(crate) unsafe fn launch(
         &self,
         kernel: &CudaFunction,
-        limbs: usize,
+        components: usize,
         arguments: &[usize],
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.ring.device.launch(kernel, (limbs, self.ring.degree), arguments) }
+        unsafe { self.ring.device.launch(kernel, (components, self.ring.degree), arguments) }
     }
 
     fn poly(&self, number: usize, residues: &[u64]) -> Range<usize> {
-        assert!(residues.len() == self.primes * self.ring.degree, "a polynomial of another level");
+        assert!(
+            residues.len() == self.primes * self.ring.degree,
+            "a polynomial modulo other primes"
+        );
         number * residues.len()..(number + 1) * residues.len()
     }
 }

@@ -1,8 +1,8 @@
 //! BFV on an NVIDIA GPU: PhantomFHE's transforms and ciphertext products, and kernels of our own
 //! that batch everything between them. Without the `cuda` feature this crate is empty.
 //!
-//! Polynomials are SEAL's evaluations, a limb of residues after another. Nothing here makes a key or
-//! draws a random number. Sizes that do not fit together are the caller's bug, and panic.
+//! Polynomials are SEAL's evaluations, a component of residues after another. Nothing here makes a
+//! key or draws a random number. Sizes that do not fit together are the caller's bug, and panic.
 //!
 //! Written against PhantomFHE's commit 1f4a198.
 

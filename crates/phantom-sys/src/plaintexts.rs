@@ -21,7 +21,7 @@ pub struct Plaintexts {
     /// The first plaintexts, in batches.
     kept: Vec<(Range<usize>, Buffer)>,
     /// The degree and the primes that they were made for.
-    level: (usize, usize),
+    made_for: (usize, usize),
 }
 
 impl<'a> Job<'a> {
@@ -40,8 +40,8 @@ impl<'a> Job<'a> {
             }));
             starts.push(entries.len());
         }
-        let (entries, level) = (self.ring.device.upload(&entries)?, (degree, self.primes));
-        let mut plaintexts = Plaintexts { entries, starts, kept: Vec::new(), level };
+        let (entries, made_for) = (self.ring.device.upload(&entries)?, (degree, self.primes));
+        let mut plaintexts = Plaintexts { entries, starts, kept: Vec::new(), made_for };
         for batch in self.batches(0..keep) {
             plaintexts.kept.push((batch.clone(), self.encode(&plaintexts, batch)?));
         }
@@ -90,11 +90,11 @@ impl<'a> Job<'a> {
     /// message times the ciphertext modulus, that is BFV's scaling.
     pub fn add_scaled(&self, sums: &mut Ciphertexts<'a>, plaintexts: &'a Plaintexts) -> Result<()> {
         self.each_batch(plaintexts, |batch, encoded| {
-            let (limbs, out) =
+            let (components, out) =
                 (batch.len() * self.primes, sums.residues.address_of(self.words(batch)));
             let arguments = [out, encoded.address(), self.data.moduli.address(), self.primes];
             // SAFETY: there is a ciphertext for each plaintext of the batch.
-            unsafe { self.launch(&self.ring.device.kernels.add_scaled, limbs, &arguments) }
+            unsafe { self.launch(&self.ring.device.kernels.add_scaled, components, &arguments) }
         })
     }
 
@@ -103,7 +103,10 @@ impl<'a> Job<'a> {
         plaintexts: &Plaintexts,
         work: impl Fn(Range<usize>, &Buffer) -> Result<()>,
     ) -> Result<()> {
-        assert!(plaintexts.level == (self.ring.degree, self.primes), "plaintexts of another level");
+        assert!(
+            plaintexts.made_for == (self.ring.degree, self.primes),
+            "plaintexts modulo other primes"
+        );
         plaintexts.kept.iter().try_for_each(|(batch, encoded)| work(batch.clone(), encoded))?;
         let kept = plaintexts.kept.last().map_or(0, |(batch, _)| batch.end);
         self.batches(kept..plaintexts.count())

@@ -23,7 +23,7 @@ pub struct Ring {
     multiplier: Mutex<Option<Arc<Owned<ffi::SwMultiplier>>>>,
 }
 
-/// The moduli that the limbs of a buffer go round.
+/// The moduli that the components of a buffer go round.
 pub(crate) struct Basis {
     /// The kernels' `Modulus` for each.
     pub moduli: Buffer,
@@ -100,14 +100,14 @@ impl Basis {
         self.run(ffi::sw_transform_inverse, buffer)
     }
 
-    pub fn limbs(&self, buffer: &Buffer) -> usize {
+    pub fn components(&self, buffer: &Buffer) -> usize {
         buffer.0.len() / self.degree
     }
 
     fn run(&self, direction: Direction, buffer: &mut Buffer) -> Result<()> {
-        let (residues, limbs) = (buffer.address() as *mut u64, self.limbs(buffer));
-        // SAFETY: the buffer has that many limbs.
-        self.transform.call(|transform| unsafe { direction(transform, residues, limbs) })
+        let (residues, components) = (buffer.address() as *mut u64, self.components(buffer));
+        // SAFETY: the buffer has that many components.
+        self.transform.call(|transform| unsafe { direction(transform, residues, components) })
     }
 }
 

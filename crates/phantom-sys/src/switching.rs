@@ -1,7 +1,7 @@
-//! Key switching, of many ciphertexts at once and at any level, and products that end in one.
+//! Key switching, of many ciphertexts at once and modulo any primes, and products that end in one.
 //!
 //! PhantomFHE's own takes one ciphertext as coefficients, shares nothing between rotations, and
-//! reads invalid memory below the top level.
+//! reads invalid memory unless it has all data primes.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -55,12 +55,15 @@ impl<'a> Job<'a> {
 
     /// The product of the first two ciphertexts, by PhantomFHE, ready to be relinearised.
     pub fn multiply(&self, mut factors: Ciphertexts<'a>) -> Result<Hoisted<'a>> {
-        assert!(self.primes + 1 == self.ring.primes.len(), "products are taken at the top level");
+        assert!(
+            self.primes + 1 == self.ring.primes.len(),
+            "products are taken modulo all data primes"
+        );
         self.data.inverse(&mut factors.residues)?;
         let mut product = self.scratch(3 * self.primes)?;
         let (from, to) = (factors.residues.address_of(self.words(0..2)), product.address());
         self.ring.multiplier()?.call(|multiplier| {
-            // SAFETY: there are four polynomials to read and three to write, of the top level.
+            // SAFETY: there are four polynomials to read and three to write, modulo all data primes.
             unsafe { ffi::sw_multiply(multiplier, from as *const u64, to as *mut u64) }
         })?;
         self.data.forward(&mut product)?;
@@ -87,7 +90,7 @@ impl<'a> Job<'a> {
             self.extended.moduli.address(),
             primes,
         ];
-        // SAFETY: the key has enough digits and limbs, and each output has its limb.
+        // SAFETY: the key has enough digits and components, and each output has its component.
         unsafe { self.launch(&kernels.multiply_by_key, polys * (primes + 1), &arguments)? };
 
         let remainders = self.lift(remainders, &self.key, &self.data)?;

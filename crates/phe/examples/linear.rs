@@ -11,7 +11,8 @@ fn main() -> Result<(), Error> {
     let model = LinearModel::new(shape, plans)?;
 
     // The client makes the keys. The owner reads their public halves.
-    let (rng, size, slots) = (&mut rand::rng(), KeySize::default(), dgk::Slots::above(96, 3)?);
+    let (rng, size, slots) =
+        (&mut silentwood_bfv::rng(), KeySize::default(), dgk::Slots::above(96, 3)?);
     let comparing = dgk::SecretKey::generate(size, slots.clone(), rng)?;
     let values = paillier::SecretKey::generate(size, rng);
     let public = (

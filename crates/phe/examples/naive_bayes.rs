@@ -14,7 +14,7 @@ fn main() -> Result<(), Error> {
     let spam = vec![vec![0.02, 0.18, 0.8], vec![0.1, 0.9]];
     let model = NaiveBayes::new(&[0.7, 0.3], &[wanted, spam], 20)?;
 
-    let (rng, size) = (&mut rand::rng(), KeySize::default());
+    let (rng, size) = (&mut silentwood_bfv::rng(), KeySize::default());
     let comparing = dgk::SecretKey::generate(size, dgk::Slots::above(64, 3)?, rng)?;
     let values = paillier::SecretKey::generate(size, rng);
 

@@ -6,7 +6,7 @@
 //! ```
 //! use silentwood_phe::{KeySize, Packed, PackedSecret, Value, paillier};
 //!
-//! let rng = &mut rand::rng();
+//! let rng = &mut silentwood_bfv::rng();
 //! # let size = KeySize::Insecure512;
 //! # #[cfg(any())]
 //! let size = KeySize::default();
@@ -22,6 +22,9 @@
 //! ```
 //!
 //! # Secrets
+//!
+//! All randomness comes from the caller's generator. rand's thread generator repeats itself after a
+//! fork, so the examples take `silentwood_bfv::rng()`, which does not.
 //!
 //! No branch or address depends on a key, a plaintext, a factor or a mask. The exceptions: key
 //! generation, the rejected draws of uniform sampling, a check that an input is in range, which
@@ -45,10 +48,10 @@ pub mod protocol;
 mod scheme;
 mod slotwise;
 mod value;
-#[doc(hidden)]
-pub mod wire;
+mod wire;
 
 pub use self::error::Error;
 pub use self::key::KeySize;
 pub use self::scheme::{Blinding, Packed, PackedSecret};
 pub use self::value::Value;
+pub use self::wire::{frame_bfv_key, open_bfv_key};

@@ -1,6 +1,4 @@
 //! The frame of every key and message: a version, a kind, and a body whose size both sides know.
-//!
-//! It is public for the BFV instance only, and may change in any release.
 
 use crate::{Error, Packed};
 
@@ -37,6 +35,16 @@ pub fn open(bytes: &[u8], kind: Kind, len: usize) -> Result<&[u8], Error> {
         _ => Error::check_length(bytes, len.saturating_add(HEADER_LEN))
             .map(|()| &bytes[HEADER_LEN..]),
     }
+}
+
+/// The frame of a public key of the BFV instance, `silentwood::phe`.
+pub fn frame_bfv_key(key: &[u8]) -> Vec<u8> {
+    frame(Kind::BfvKey, key)
+}
+
+/// The key of `len` bytes that [`frame_bfv_key`] framed.
+pub fn open_bfv_key(bytes: &[u8], len: usize) -> Result<&[u8], Error> {
+    open(bytes, Kind::BfvKey, len)
 }
 
 /// What is left of a body whose size has been checked.

@@ -13,8 +13,7 @@ use silentwood_bfv::{
     self as bfv, Decryptor, EvaluationKeys, Flood, Kernel, KeySet, Parameters, Poly, ReplyFormat,
     Ring,
 };
-use silentwood_phe::wire::{self, Kind};
-use silentwood_phe::{Blinding, Error, Packed, PackedSecret, Value};
+use silentwood_phe::{Blinding, Error, Packed, PackedSecret, Value, frame_bfv_key, open_bfv_key};
 use zeroize::Zeroizing;
 
 const DEGREE: usize = 8192;
@@ -61,7 +60,7 @@ impl PublicKey {
     /// Reads a key.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, crate::Error> {
         let ring = ring()?;
-        let encoded = wire::open(bytes, Kind::BfvKey, ring.seeded_len(PRIMES));
+        let encoded = open_bfv_key(bytes, ring.seeded_len(PRIMES));
         Self::new(ring, encoded.map_err(from_frame)?)
     }
 
@@ -103,7 +102,7 @@ impl Packed for PublicKey {
     }
 
     fn to_bytes(&self) -> Vec<u8> {
-        wire::frame(Kind::BfvKey, &self.encoded)
+        frame_bfv_key(&self.encoded)
     }
 
     fn fresh_len(&self, _: usize) -> usize {

@@ -92,10 +92,16 @@ impl Scheme for Smuche {
         let (mut lifted, mut ciphertext) = (vec![0; DEGREE], vec![0; self.one.len()]);
         for (prime, transform) in bfv.transforms.iter().enumerate() {
             transform.forward(&ternary, 3, &mut lifted);
-            for limb in [prime, PRIMES + prime].map(|limb| limb * DEGREE..(limb + 1) * DEGREE) {
-                let out = &mut ciphertext[limb.clone()];
-                bfv.kernel.dot(transform.q, [out], &[(&lifted, [&bfv.public_key[limb.clone()]])]);
-                bfv.kernel.combine(transform.q, out, 1, &[(&self.one[limb], value)]);
+            for component in [prime, PRIMES + prime]
+                .map(|component| component * DEGREE..(component + 1) * DEGREE)
+            {
+                let out = &mut ciphertext[component.clone()];
+                bfv.kernel.dot(
+                    transform.q,
+                    [out],
+                    &[(&lifted, [&bfv.public_key[component.clone()]])],
+                );
+                bfv.kernel.combine(transform.q, out, 1, &[(&self.one[component], value)]);
             }
         }
         ciphertext
@@ -131,14 +137,17 @@ impl Bfv {
     }
 
     pub fn to_coefficients(&self, mut ciphertext: Evaluations) -> Vec<u64> {
-        self.limbs(&mut ciphertext).for_each(|(limb, transform)| transform.inverse(limb));
+        self.components(&mut ciphertext)
+            .for_each(|(component, transform)| transform.inverse(component));
         ciphertext
     }
 
     pub fn to_evaluations(&self, coefficients: &[u64]) -> Evaluations {
         let mut ciphertext = vec![0; coefficients.len()];
-        let limbs = self.limbs(&mut ciphertext).zip(coefficients.chunks(DEGREE));
-        limbs.for_each(|((out, transform), limb)| transform.forward(limb, transform.q, out));
+        let components = self.components(&mut ciphertext).zip(coefficients.chunks(DEGREE));
+        components.for_each(|((out, transform), component)| {
+            transform.forward(component, transform.q, out)
+        });
         ciphertext
     }
 
@@ -154,9 +163,9 @@ impl Bfv {
     fn sum<'a>(&self, terms: impl Iterator<Item = (&'a Evaluations, i64)>) -> Evaluations {
         let terms: Vec<_> = terms.filter(|&(_, weight)| weight != 0).collect();
         let mut sum = vec![0; self.public_key.len()];
-        for (limb, (out, &Transform { q, .. })) in self.limbs(&mut sum).enumerate() {
+        for (component, (out, &Transform { q, .. })) in self.components(&mut sum).enumerate() {
             let terms = terms.iter().map(|(term, weight)| {
-                (&term[limb * DEGREE..][..DEGREE], weight.rem_euclid(q as i64) as u64)
+                (&term[component * DEGREE..][..DEGREE], weight.rem_euclid(q as i64) as u64)
             });
             for (pass, terms) in terms.collect::<Vec<_>>().chunks(TERMS_PER_PASS).enumerate() {
                 self.kernel.combine(q, out, u64::from(pass > 0), terms);
@@ -165,7 +174,7 @@ impl Bfv {
         sum
     }
 
-    fn limbs<'a>(
+    fn components<'a>(
         &'a self,
         ciphertext: &'a mut [u64],
     ) -> impl Iterator<Item = (&'a mut [u64], &'a Transform)> {

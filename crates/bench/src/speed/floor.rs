@@ -10,7 +10,7 @@ use silentwood_bfv::{Kernel, Poly, Ring, Transform};
 /// The terms of the timed sum of products: few enough to stay in the cache.
 const TERMS: usize = 4;
 
-/// Counted passes over one limb, and the least time that one takes if no thread ever waits.
+/// Counted passes over one component, and the least time that one takes if no thread ever waits.
 pub struct Floor {
     pub transforms: usize,
     pub products: usize,
@@ -65,8 +65,8 @@ fn best(degree: usize, work: impl Fn(&mut [Poly; 3]) + Sync) -> f64 {
     let time = |_| {
         let start = Instant::now();
         rayon::broadcast(|_| {
-            let mut limbs = [(); 3].map(|()| Poly::copy(degree, &vec![1; degree]));
-            (0..CALLS).for_each(|_| work(black_box(&mut limbs)));
+            let mut components = [(); 3].map(|()| Poly::copy(degree, &vec![1; degree]));
+            (0..CALLS).for_each(|_| work(black_box(&mut components)));
         });
         start.elapsed().as_secs_f64() / (CALLS * rayon::current_num_threads()) as f64
     };

@@ -7,6 +7,8 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+#[cfg(all(test, unix, feature = "seal"))]
+mod host_kernels;
 mod interface;
 mod kind;
 #[cfg(any(test, feature = "cuda"))]

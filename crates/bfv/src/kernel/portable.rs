@@ -33,7 +33,7 @@ pub fn lift(q: u64, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
     let pairs = out.iter_mut().zip(coefficients);
     // The common case needs no product, and so vectorises.
     if modulus <= 2 * q {
-        pairs.for_each(|(out, &x)| *out = barrett.correct(barrett.correct(centred(x))));
+        pairs.for_each(|(out, &x)| *out = correct(correct(centred(x), q), q));
     } else {
         pairs.for_each(|(out, &x)| *out = barrett.reduce(centred(x)));
     }
@@ -52,7 +52,7 @@ impl Barrett {
 
     fn reduce(&self, x: u64) -> u64 {
         let quotient = ((u128::from(x) * (self.ratio >> 64)) >> 64) as u64;
-        self.correct(x - quotient * self.q)
+        correct(x - quotient * self.q, self.q)
     }
 
     /// For `x` below 2^120.
@@ -60,14 +60,15 @@ impl Barrett {
         let halves = |value: u128| (value >> 64, value & u128::from(u64::MAX));
         let ((x1, x0), (r1, r0)) = (halves(x), halves(self.ratio));
         let quotient = x1 * r1 + ((x1 * r0 + x0 * r1 + ((x0 * r0) >> 64)) >> 64);
-        self.correct((x as u64).wrapping_sub((quotient as u64).wrapping_mul(self.q)))
+        correct((x as u64).wrapping_sub((quotient as u64).wrapping_mul(self.q)), self.q)
     }
+}
 
-    /// Subtracts `q` if that leaves a positive number.
-    fn correct(&self, x: u64) -> u64 {
-        let less = x.wrapping_sub(self.q);
-        less.wrapping_add(self.q & is_negative(less))
-    }
+/// Subtracts `q` unless that leaves a negative number.
+#[inline]
+pub fn correct(x: u64, q: u64) -> u64 {
+    let less = x.wrapping_sub(q);
+    less.wrapping_add(q & is_negative(less))
 }
 
 /// All ones if the top bit is set.

@@ -1,6 +1,8 @@
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+#[cfg(not(feature = "seal"))]
+use super::scalar::Ntt;
 use super::*;
 use crate::modular::multiply;
 
@@ -15,15 +17,19 @@ fn samples(length: usize, q: u64) -> Vec<Vec<u64>> {
 }
 
 fn primes(degree: usize) -> Vec<u64> {
-    [vec![65537], seal_sys::primes(degree, &[36, 43, 48]).unwrap()].concat()
+    let largest = |bits| crate::primes::descending(degree, bits).next().unwrap();
+    vec![65537, largest(36), largest(43), largest(48)]
 }
 
 #[test]
-fn every_transform_equals_seals() {
+fn every_transform_equals_the_reference() {
     for (degree, q) in
         [8192, 16384, 32768].into_iter().flat_map(|n| primes(n).into_iter().map(move |q| (n, q)))
     {
-        let seal = seal_sys::Ntt::new(degree, q).unwrap();
+        #[cfg(feature = "seal")]
+        let reference = seal_sys::Ntt::new(degree, q).unwrap();
+        #[cfg(not(feature = "seal"))]
+        let reference = Ntt::new(degree, q);
         for kernel in Kernel::available() {
             let transform = Transform::new(kernel, degree, q).unwrap();
             for modulus in [3, q, q + 2, (1 << 48) - 1] {
@@ -33,15 +39,38 @@ fn every_transform_equals_seals() {
                     let lifted: Vec<u64> =
                         input.iter().map(|&x| signed(x).rem_euclid(q as i64) as u64).collect();
                     let (mut expected, mut found) = (lifted.clone(), vec![0; degree]);
-                    seal.forward(&mut expected);
+                    reference.forward(&mut expected);
                     transform.forward(&input, modulus, &mut found);
                     assert!(found == expected, "{kernel:?} forward, degree {degree}, q {q}");
 
                     let (mut expected, mut found) = (lifted.clone(), lifted);
-                    seal.inverse(&mut expected);
+                    reference.inverse(&mut expected);
                     transform.inverse(&mut found);
                     assert!(found == expected, "{kernel:?} inverse, degree {degree}, q {q}");
                 }
+            }
+        }
+    }
+}
+
+#[test]
+#[cfg(target_arch = "aarch64")]
+fn neon_is_the_fastest_kernel() {
+    assert_eq!(Kernel::available().last().unwrap().name(), "neon");
+}
+
+#[test]
+fn lifts_equal_the_portable_ones() {
+    for (q, kernel) in primes(8192)
+        .into_iter()
+        .flat_map(|q| Kernel::available().into_iter().map(move |kernel| (q, kernel)))
+    {
+        for modulus in [3, 64, q, (1 << 48) - 1] {
+            for input in samples(512, modulus) {
+                let (mut expected, mut found) = ([0; 512], [0; 512]);
+                portable::lift(q, &input, modulus, &mut expected);
+                kernel.lift(q, &input, modulus, &mut found);
+                assert!(found == expected, "{kernel:?}, from {modulus} to {q}");
             }
         }
     }
@@ -61,13 +90,7 @@ fn implementations() -> Vec<(Dot, Combine)> {
     #[cfg(target_arch = "x86_64")]
     let hardware = hardware.chain([(
         Box::new(|q, outs: [&mut [u64]; 2], terms: &[Term<2>]| {
-            vector::dot(
-                pulp::Scalar512b,
-                pulp::core_arch::x86::Sse::try_new().unwrap(),
-                q,
-                outs,
-                terms,
-            )
+            vector::dot(pulp::Scalar512b, (), q, outs, terms)
         }) as Dot,
         Box::new(|q, out: &mut [u64], own, terms: &[(&[u64], u64)]| {
             vector::combine(pulp::Scalar512b, q, out, own, terms)

@@ -1,11 +1,8 @@
 //! Exact modular arithmetic in vectors of doubles, for any vector width.
 //!
-//! AVX2 has no wide integer product, but a fused multiply-add recovers the exact low half of a
-//! product of doubles. With moduli below 2^48, every value here is an integer below 2^53.
+//! AVX2 and NEON have no wide integer product, but a fused multiply-add recovers the exact low half
+//! of a product of doubles. With moduli below 2^48, every value here is an integer below 2^53.
 
-use std::arch::x86_64::_MM_HINT_T0;
-
-use pulp::core_arch::x86::Sse;
 use pulp::{Simd, WithSimd};
 
 use super::portable::Term;
@@ -19,9 +16,6 @@ const HIGH_HALVES: f64 = (1u128 << 100) as f64;
 const HALF: f64 = (1u64 << 48) as f64;
 /// So many products of residues stay below `HIGH_HALVES`.
 const LAZY_TERMS: usize = 16;
-const CACHE_LINE: usize = 64;
-/// A sum of products reads more streams than the processor's own prefetcher follows.
-const PREFETCHED_BYTES: usize = 8 * CACHE_LINE;
 
 /// Arithmetic modulo `q` on signed representatives.
 #[derive(Clone, Copy)]
@@ -88,12 +82,12 @@ pub fn centred(x: u64, q: u64) -> f64 {
 
 pub fn dot<const W: usize>(
     simd: impl Simd,
-    sse: Sse,
+    prefetch: impl Prefetch,
     q: u64,
     outs: [&mut [u64]; W],
     terms: &[Term<W>],
 ) {
-    simd.vectorize(Dot { sse, q, outs, terms });
+    simd.vectorize(Dot { prefetch, q, outs, terms });
 }
 
 pub fn lift(simd: impl Simd, q: u64, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
@@ -104,8 +98,8 @@ pub fn combine(simd: impl Simd, q: u64, out: &mut [u64], own: u64, terms: &[(&[u
     simd.vectorize(Combine { q, out, own, terms });
 }
 
-struct Dot<'a, 'b, const W: usize> {
-    sse: Sse,
+struct Dot<'a, 'b, P, const W: usize> {
+    prefetch: P,
     q: u64,
     outs: [&'a mut [u64]; W],
     terms: &'a [Term<'b, W>],
@@ -116,7 +110,7 @@ fn pairs<S: Simd>(values: &[u64]) -> &[[S::u64s; 2]] {
     S::as_simd_u64s(values).0.as_chunks().0
 }
 
-impl<const W: usize> WithSimd for Dot<'_, '_, W> {
+impl<P: Prefetch, const W: usize> WithSimd for Dot<'_, '_, P, W> {
     type Output = ();
 
     /// High and low halves are summed apart, and reduced once per `LAZY_TERMS` products.
@@ -133,8 +127,8 @@ impl<const W: usize> WithSimd for Dot<'_, '_, W> {
             for index in 0..outs[0].len() {
                 let (mut highs, mut lows) = ([[start; 2]; W], [[zero; 2]; W]);
                 for (x, ys) in &terms {
-                    prefetch(self.sse, &x[index]);
-                    ys.iter().for_each(|y| prefetch(self.sse, &y[index]));
+                    self.prefetch.ahead_of(&x[index]);
+                    ys.iter().for_each(|y| self.prefetch.ahead_of(&y[index]));
                     for n in 0..2 {
                         let x = field.load(x[index][n]);
                         for w in 0..W {
@@ -164,11 +158,29 @@ impl<const W: usize> WithSimd for Dot<'_, '_, W> {
     }
 }
 
-#[inline(always)]
-fn prefetch<T>(sse: Sse, current: &T) {
-    let ahead = std::ptr::from_ref(current).cast::<i8>().wrapping_add(PREFETCHED_BYTES);
-    for line in 0..size_of::<T>() / CACHE_LINE {
-        sse._mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(line * CACHE_LINE));
+/// A way to ask for the memory some way after a value.
+pub trait Prefetch: Copy {
+    fn ahead_of<T>(self, current: &T);
+}
+
+/// None: stable Rust has no such instruction for AArch64.
+impl Prefetch for () {
+    #[inline(always)]
+    fn ahead_of<T>(self, _: &T) {}
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Prefetch for pulp::core_arch::x86::Sse {
+    #[inline(always)]
+    fn ahead_of<T>(self, current: &T) {
+        const CACHE_LINE: usize = 64;
+        // A sum of products reads more streams than the processor's own prefetcher follows.
+        let ahead = std::ptr::from_ref(current).cast::<i8>().wrapping_add(8 * CACHE_LINE);
+        for line in 0..size_of::<T>() / CACHE_LINE {
+            self._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(
+                ahead.wrapping_add(line * CACHE_LINE),
+            );
+        }
     }
 }
 

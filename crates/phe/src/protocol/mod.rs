@@ -16,7 +16,7 @@
 //! use silentwood_phe::protocol::{Argmax, Bracket, converse};
 //! use silentwood_phe::{KeySize, Packed, PackedSecret, Value, dgk, paillier};
 //!
-//! let rng = &mut rand::rng();
+//! let rng = &mut silentwood_bfv::rng();
 //! # let size = KeySize::Insecure512;
 //! # #[cfg(any())]
 //! let size = KeySize::default();

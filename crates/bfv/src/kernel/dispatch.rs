@@ -1,0 +1,108 @@
+//! The choice of an instruction set.
+
+#[cfg(target_arch = "aarch64")]
+use pulp::aarch64::Neon;
+#[cfg(target_arch = "x86_64")]
+use pulp::x86::{V3, V4};
+
+use super::portable::{self, Term};
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use super::vector;
+use crate::error::Error;
+
+/// An instruction set that this processor has.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Kernel {
+    /// One 128-bit integer at a time.
+    Portable,
+    /// Four doubles at a time.
+    #[cfg(target_arch = "x86_64")]
+    Avx2(V3),
+    /// Eight doubles at a time, and HEXL's transform where SEAL has it.
+    #[cfg(target_arch = "x86_64")]
+    Avx512(V4),
+    /// Two doubles at a time.
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
+}
+
+impl Kernel {
+    /// From the slowest to the fastest.
+    pub fn available() -> Vec<Self> {
+        let all = [
+            Some(Self::Portable),
+            #[cfg(target_arch = "x86_64")]
+            V3::try_new().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            V4::try_new().map(Self::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Neon::try_new().map(Self::Neon),
+        ];
+        all.into_iter().flatten().collect()
+    }
+
+    /// The fastest one, or the one that `SILENTWOOD_KERNEL` names.
+    pub fn chosen() -> Result<Self, Error> {
+        let available = Self::available();
+        let name = std::env::var("SILENTWOOD_KERNEL").ok();
+        let is_named = |kernel: &&Self| name.as_ref().is_none_or(|name| name == kernel.name());
+        available.iter().rfind(is_named).copied().ok_or_else(|| Error::Kernel {
+            available: available.iter().map(|kernel| kernel.name()).collect::<Vec<_>>().join(", "),
+        })
+    }
+
+    /// Its name in `SILENTWOOD_KERNEL`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
+        }
+    }
+
+    /// Sets `outs[w]` to the sum of `x * ys[w]` over all terms `(x, ys)`, slot by slot. Here and
+    /// below, `q` is below 2^48, and all slices have one length, a multiple of 16.
+    pub fn dot<const W: usize>(self, q: u64, outs: [&mut [u64]; W], terms: &[Term<W>]) {
+        match self {
+            Self::Portable => portable::dot(q, outs, terms),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => vector::dot(simd, simd.sse, q, outs, terms),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => vector::dot(simd, simd.sse, q, outs, terms),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(simd) => vector::dot(simd, (), q, outs, terms),
+        }
+    }
+
+    /// Takes each residue modulo `modulus` to its representative nearest to zero, modulo `q`.
+    pub(crate) fn lift(self, q: u64, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
+        match self {
+            Self::Portable => portable::lift(q, coefficients, modulus, out),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => vector::lift(simd, q, coefficients, modulus, out),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => vector::lift(simd, q, coefficients, modulus, out),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(simd) => vector::lift(simd, q, coefficients, modulus, out),
+        }
+    }
+
+    /// Sets `out` to `own * out` plus the sum of `x * scalar` over all terms. Here `x` may be any
+    /// number below 2^48, and `q` need not be prime.
+    pub fn combine(self, q: u64, out: &mut [u64], own: u64, terms: &[(&[u64], u64)]) {
+        match self {
+            Self::Portable => portable::combine(q, out, own, terms),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => vector::combine(simd, q, out, own, terms),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => vector::combine(simd, q, out, own, terms),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(simd) => vector::combine(simd, q, out, own, terms),
+        }
+    }
+}
