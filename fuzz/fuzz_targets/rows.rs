@@ -3,7 +3,7 @@
 #![no_main]
 
 // The program's library would bring SEAL and the network with it, so this crate compiles the
-// reader itself and stands in for the two types that it takes from `silentwood`.
+// reader itself and stands in for what it takes from `silentwood`.
 extern crate self as silentwood;
 #[path = "../../crates/cli/src/rows/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the program uses the rest")]
@@ -12,19 +12,20 @@ mod rows;
 use std::io::Cursor;
 
 use libfuzzer_sys::fuzz_target;
-use rows::{Column, Dialect, Mark, Matching, Request, Rows};
+use rows::{Dialect, Input, Matching, Request, Rows};
+use silentwood_core::binding::{self, Column, Mark};
 use silentwood_core::schema::{Schema, Unseen};
 
 fuzz_target!(|file: &[u8]| {
     // The length picks the options, so that a plain CSV file is a valid seed.
-    let [by_position, optional, text, unseen_is_missing, stated, yes] =
+    let [by_position, optional, text, unseen_is_missing, stated, yes, for_server] =
         std::array::from_fn(|bit| file.len() >> bit & 1 == 1);
-    let categorical = |name: &str, names: &[&str]| Column {
-        name: name.into(),
-        categories: names.iter().map(|&name| name.into()).collect(),
-        unseen_is_missing,
+    let unseen = if unseen_is_missing { Unseen::Missing } else { Unseen::Refused };
+    let categorical = |name: &str, names: &[&str]| {
+        let names: Vec<_> = names.iter().map(|&name| name.into()).collect();
+        Column::categorical(name, &names, unseen)
     };
-    let mut columns = ["age", "balance", "ratio", "visits"].map(Column::numeric).to_vec();
+    let mut columns = Vec::from(["age", "balance", "ratio", "visits"].map(Column::numeric));
     columns.push(categorical("colour", &["amber", "blå", "NA", "red, dark"]));
     let request = Request {
         columns,
@@ -39,8 +40,8 @@ fuzz_target!(|file: &[u8]| {
     };
 
     let width = request.columns.len() + request.optional.len();
-    let input = Cursor::new(file.to_vec());
-    let Ok(rows) = Rows::new("rows.csv", input, request, &dialect, drop) else { return };
+    let input = Input::stored("rows.csv", Cursor::new(file.to_vec())).for_server(for_server);
+    let Ok(rows) = Rows::new(input, request, &dialect, drop) else { return };
     let mut last_line = 0;
     for row in rows.map_while(Result::ok) {
         let line = match row {

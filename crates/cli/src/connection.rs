@@ -1,27 +1,47 @@
 //! The flags that say how to reach a server.
 
 use std::num::NonZeroUsize;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::BoolishValueParser;
-use silentwood::Error;
-use silentwood::net::{self, ClientTls, Refusal, Remote, Scorer};
+use silentwood::net::blocking::{Client, Threads};
+use silentwood::net::{self, ClientTls, Refusal, Remote, Token};
+use silentwood::{Error, ManifestHash, Server};
 
-use crate::{Usage, files, secrets};
+use crate::{Usage, files, scoring, secrets};
+
+/// The flags of [`ConnectionArgs`] and of [`ScorerArgs`] that make no sense without a server.
+pub const NEED_A_SERVER: [&str; 5] =
+    ["name", "model_version", "manifest_hash", "key_file", "in_flight"];
+/// How often a caller may check for an interruption while a client connects.
+const CHECK_EVERY: Duration = Duration::from_millis(50);
+
+/// The flags of a client, as `silentwood predict` takes them, without the program's name.
+#[derive(clap::Parser)]
+#[command(no_binary_name = true)]
+pub struct ClientFlags {
+    #[command(flatten)]
+    scorer: ScorerArgs,
+    /// The number of threads that compute [default: one per core]
+    #[arg(long, value_name = "N", env = "SILENTWOOD_THREADS")]
+    threads: Option<NonZeroUsize>,
+}
 
 /// Flags that the environment can set conflict with no other command's, such as `--model`.
 #[derive(clap::Args)]
 #[command(next_help_heading = "With --server")]
 pub struct ConnectionArgs {
     /// Which of the server's models to use
-    #[arg(long, value_name = "MODEL", conflicts_with = "model")]
+    #[arg(long, value_name = "MODEL")]
     pub name: Option<String>,
     /// Accept only this version of the model
-    #[arg(long, value_name = "VERSION", conflicts_with = "model")]
+    #[arg(long, value_name = "VERSION")]
     model_version: Option<String>,
+    /// Accept only the manifest with this hash, which `inspect` prints
+    #[arg(long, value_name = "HASH")]
+    manifest_hash: Option<ManifestHash>,
     /// Show the token in this file [default: the one in $SILENTWOOD_TOKEN, if set]
     #[arg(long, value_name = "FILE", env = "SILENTWOOD_TOKEN_FILE")]
     token_file: Option<PathBuf>,
@@ -46,6 +66,8 @@ pub struct ConnectionArgs {
     /// How long to keep trying after a lost connection or a busy server [default: 30]
     #[arg(long, value_name = "SECONDS", env = "SILENTWOOD_RETRY_FOR", value_parser = seconds_or_zero)]
     retry_for: Option<Duration>,
+    #[arg(skip)]
+    token: Option<Token>,
 }
 
 /// The flags of a command that makes keys and scores rows.
@@ -55,11 +77,44 @@ pub struct ScorerArgs {
     #[command(flatten)]
     connection: ConnectionArgs,
     /// Keep the keys in this file, which saves making and sending them in later runs
-    #[arg(long, value_name = "FILE", conflicts_with = "model")]
+    #[arg(long, value_name = "FILE")]
     pub key_file: Option<PathBuf>,
     /// The most queries under way at once [default: 8, or 1 with --batch 1]
-    #[arg(long, value_name = "N", conflicts_with = "model")]
+    #[arg(long, value_name = "N")]
     in_flight: Option<NonZeroUsize>,
+    /// The most rows in one query; 1 sends one row at a time [default: as many as fit]
+    #[arg(long, value_name = "N", help_heading = None::<&str>)]
+    batch: Option<NonZeroUsize>,
+}
+
+impl ClientFlags {
+    /// Shows this token, in place of any that a file or the environment holds.
+    pub fn with_token(mut self, token: Token) -> Self {
+        self.scorer.connection.token = Some(token);
+        self
+    }
+
+    /// The server at `address`, for a caller that needs no keys.
+    pub fn remote(&self, address: &str) -> Result<Remote> {
+        self.scorer.remote(address)
+    }
+
+    /// A client of the server at `address`, with a pool of its own. `check` is called often while
+    /// it connects, and an error of its own ends the attempt.
+    pub fn connect(&self, address: &str, check: impl FnMut() -> Result<()>) -> Result<Client> {
+        self.scorer.connect_with(self.remote(address)?, Threads::Own(self.threads), check)
+    }
+
+    /// Like [`connect`](Self::connect), to a server in this process. That computes on rayon's
+    /// global pool.
+    pub fn connect_in_process(
+        &self,
+        server: Server,
+        check: impl FnMut() -> Result<()>,
+    ) -> Result<Client> {
+        let remote = self.scorer.paced(scoring::in_process(server)?);
+        self.scorer.connect_with(remote, Threads::Global, check)
+    }
 }
 
 impl ConnectionArgs {
@@ -77,7 +132,12 @@ impl ConnectionArgs {
             (false, true) => remote.plaintext(),
             (false, false) => remote,
         };
-        remote = set(remote, secrets::token(self.token_file.as_deref())?, Remote::token);
+        let token = match &self.token {
+            Some(token) => Some(token.clone()),
+            None => secrets::token(self.token_file.as_deref())?,
+        };
+        remote = set(remote, token, Remote::token);
+        remote = set(remote, self.manifest_hash.clone(), Remote::manifest_hash);
         remote = set(remote, self.name.as_deref(), Remote::model);
         remote = set(remote, self.model_version.as_deref(), Remote::version);
         remote = set(remote, self.timeout, Remote::timeout);
@@ -86,13 +146,15 @@ impl ConnectionArgs {
 
     fn client_tls(&self) -> Result<ClientTls> {
         let tls = match &self.tls_ca {
-            Some(path) => ClientTls::authority(&secrets::read(path)?).context("--tls-ca")?,
+            Some(path) => ClientTls::authority(&secrets::read_credential("--tls-ca", path)?)
+                .context("--tls-ca")?,
             None => ClientTls::system()?,
         };
         let (Some(chain), Some(key)) = (&self.client_cert, &self.client_key) else {
             return Ok(tls);
         };
-        tls.identity(&secrets::read(chain)?, &secrets::read(key)?)
+        let chain = secrets::read_credential("--client-cert", chain)?;
+        tls.identity(&chain, &secrets::read_credential("--client-key", key)?)
             .context("--client-cert and --client-key")
     }
 }
@@ -100,29 +162,48 @@ impl ConnectionArgs {
 impl ScorerArgs {
     /// The server at `address`, as the flags describe it.
     pub fn remote(&self, address: &str) -> Result<Remote> {
-        let remote = self.connection.remote(address)?;
-        Ok(set(remote, self.in_flight.map(NonZeroUsize::get), Remote::in_flight))
+        Ok(self.paced(self.connection.remote(address)?))
     }
 
-    /// Makes keys or reads them, and presents them.
-    pub async fn connect(&self, remote: Remote) -> Result<Scorer> {
-        let Some(path) = &self.key_file else { return Ok(remote.connect().await?) };
-        let saved = path.exists().then(|| read_keys(path)).transpose()?;
-        let scorer = match &saved {
-            Some(keys) => remote.connect_with_keys(keys).await,
-            None => remote.connect().await,
-        };
-        let scorer = scorer.map_err(|error| match error {
-            net::Error::Protocol(error @ (Error::KeysDamaged | Error::Version { .. })) => {
-                anyhow!(error).context(path.display().to_string())
+    /// Makes keys or reads them, and presents them to the server at `address`.
+    pub fn connect(&self, address: &str) -> Result<Client> {
+        self.connect_with(self.remote(address)?, Threads::Global, || Ok(()))
+    }
+
+    /// The same for a server in this process.
+    pub fn connect_in_process(&self, server: Server) -> Result<Client> {
+        self.connect_with(self.paced(scoring::in_process(server)?), Threads::Global, || Ok(()))
+    }
+
+    fn paced(&self, remote: Remote) -> Remote {
+        let remote = set(remote, self.in_flight.map(NonZeroUsize::get), Remote::in_flight);
+        set(remote, self.batch.map(NonZeroUsize::get), Remote::batch)
+    }
+
+    fn connect_with(
+        &self,
+        remote: Remote,
+        threads: Threads,
+        check: impl FnMut() -> Result<()>,
+    ) -> Result<Client> {
+        let saved =
+            self.key_file.as_deref().filter(|path| path.exists()).map(read_keys).transpose()?;
+        let connecting = Client::connect(remote, saved.as_deref().map(Vec::as_slice), threads)?;
+        let client = connecting.wait_checking(CHECK_EVERY, check);
+        let Some(path) = &self.key_file else { return client };
+        let client = client.map_err(|error| match error.downcast_ref() {
+            Some(net::Error::Protocol(Error::KeysDamaged | Error::Version { .. })) => {
+                error.context(path.display().to_string())
             }
-            error => error.into(),
+            _ => error,
         })?;
-        let keys = scorer.secret_keys();
+        let keys = client.scorer()?.secret_keys();
         if saved.as_ref() != Some(&keys) {
-            files::write_atomically(path, &keys)?;
+            // The name may be a pasted secret.
+            files::replace(path, &keys)
+                .map_err(|cause| anyhow!("cannot write --key-file: {}", cause.kind()))?;
         }
-        Ok(scorer)
+        Ok(client)
     }
 }
 
@@ -153,8 +234,10 @@ fn read_keys(path: &Path) -> Result<zeroize::Zeroizing<Vec<u8>>> {
     let name = path.display();
     let metadata = path.metadata().with_context(|| format!("cannot read {name}"))?;
     ensure!(metadata.is_file(), "{name} is not a file; name another with --key-file");
+    // On Windows a file takes the access list of its folder, and has no mode to check.
+    #[cfg(unix)]
     ensure!(
-        metadata.permissions().mode() & 0o077 == 0,
+        std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 == 0,
         "others have access to {name}, so it cannot hold a secret key; name a new file, or \
          restrict it with chmod 600"
     );

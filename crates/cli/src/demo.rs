@@ -8,7 +8,7 @@ use silentwood::{Model, Options};
 
 use crate::console::{self, bytes, print};
 use crate::results::{agree, numbers};
-use crate::rows::{Dialect, Request, Rows};
+use crate::rows::{Dialect, Input, Request, Rows};
 use crate::{inspect, scoring};
 
 const MODEL: &[u8] = include_bytes!("../demo/model.json");
@@ -56,9 +56,9 @@ async fn demo() -> Result<()> {
         |cells: Vec<String>| cells.iter().map(|cell| format!("{cell:>11}")).collect::<String>();
     let titles = names.iter().chain(&["malignant", "in clear", "time"]);
     print(columns(titles.map(|title| title.to_string()).collect()))?;
-    let request = Request::features(schema, None);
-    for row in
-        Rows::new("demo", ROWS, request, &Dialect::default(), console::warn)?.take(SHOWN_ROWS)
+    let request = Request::features(schema, None, &Dialect::default());
+    for row in Rows::new(Input::stored("demo", ROWS), request, &Dialect::default(), console::warn)?
+        .take(SHOWN_ROWS)
     {
         let row = row?.map_err(|bad| bad.error)?.cells;
         let start = Instant::now();

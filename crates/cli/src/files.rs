@@ -1,7 +1,7 @@
 //! Files that the program writes.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -43,13 +43,15 @@ pub fn create(path: &Path) -> Result<File> {
 
 /// Leaves either the old file or the whole new one, which only its owner can read.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(folder(path))?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().with_context(|| cannot_write(path))
+    replace(path, bytes).with_context(|| cannot_write(path))
+}
+
+/// [`write_atomically`], with the system's own error.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(folder(path))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 pub fn folder(file: &Path) -> &Path {

@@ -1,12 +1,16 @@
 //! `silentwood inspect`: what a model costs, and what a client will learn of it.
 
-use std::path::{Path, PathBuf};
+use std::fmt::{self, Display};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use silentwood::{Comparison, Manifest, Precision, Reveal, Schema, Size, Unseen, estimate};
+use silentwood::{
+    Comparison, Estimate, Manifest, ManifestHash, Model, Precision, Report, Reveal, Schema, Size,
+    Unseen, estimate,
+};
 
-use crate::connection::ConnectionArgs;
+use crate::connection::{ConnectionArgs, NEED_A_SERVER};
 use crate::console::{bytes, counted, print, printable};
 use crate::owner::OwnerArgs;
 use crate::rows::Dialect;
@@ -23,6 +27,7 @@ const JSON_VERSION: u32 = 1;
   silentwood inspect --server scores.example.com:7878 --json")]
 pub struct Args {
     /// The file that the training library saved, or a compiled one
+    #[arg(conflicts_with_all = &NEED_A_SERVER[..3])]
     model: Option<PathBuf>,
     /// Show this server's models, with their columns and categories
     #[arg(long, value_name = "HOST:PORT", conflicts_with_all = ["OwnerArgs", "Dialect"])]
@@ -38,45 +43,22 @@ pub struct Args {
     connection: ConnectionArgs,
 }
 
+/// What `silentwood inspect` shows of one model: text by `Display`, or [JSON](Self::json).
+#[derive(Debug)]
+pub struct Inspection {
+    manifest: Manifest,
+    cost: Estimate,
+    /// What only the owner knows.
+    report: Option<Report>,
+}
+
 pub fn run(args: Args) -> Result<()> {
-    match &args.model {
-        Some(path) => args.model(path),
-        None => scoring::runtime()?.block_on(args.server()),
-    }
+    let Some(path) = &args.model else { return scoring::runtime()?.block_on(args.server()) };
+    let inspection = Inspection::of_model(&args.owner.load(path, &args.dialect)?)?;
+    if args.json { print(format_args!("{:#}", inspection.json())) } else { print(inspection) }
 }
 
 impl Args {
-    fn model(&self, path: &Path) -> Result<()> {
-        let model = self.owner.load(path, &self.dialect)?;
-        let report = model.report();
-        if self.json {
-            let mut all = public_json(model.manifest())?;
-            all["format_version"] = JSON_VERSION.into();
-            all["private"] = json!(report);
-            return print(format_args!("{all:#}"));
-        }
-        let size = |size: Size| {
-            let leaves = if size.leaves == 1 { "leaf" } else { "leaves" };
-            let (trees, thresholds) =
-                (counted(size.trees, "tree"), counted(size.thresholds, "threshold"));
-            format!("{trees}, {} {leaves}, {thresholds}", size.leaves)
-        };
-        print("Only the owner knows")?;
-        field("as trained", size(report.original))?;
-        field("as served", size(report.served))?;
-        for (name, change) in
-            [("quantising", &report.quantizing), ("clustering", &report.clustering)]
-        {
-            change.iter().try_for_each(|change| field(name, change))?;
-        }
-        if report.has_decision_threshold {
-            field("decision", "by the owner's threshold, not the library's rule")?;
-        }
-        field("and", "thresholds, leaf values, the base score, depths, the features in use")?;
-        print("")?;
-        public_text(model.manifest())
-    }
-
     async fn server(&self) -> Result<()> {
         let remote = self.connection.remote(self.server.as_deref().unwrap_or_default())?;
         let names = match &self.connection.name {
@@ -86,14 +68,15 @@ impl Args {
         let mut models = Vec::new();
         for (index, name) in names.iter().enumerate() {
             let (id, manifest) = remote.clone().model(name).describe().await?;
+            let inspection = Inspection::of_manifest(&manifest)?;
             if self.json {
-                let mut model = public_json(&manifest)?;
+                let mut model = inspection.public_json();
                 model["name"] = id.name().into();
                 model["version"] = id.version().into();
                 models.push(model);
             } else {
                 print(format_args!("{}Model {id}\n", if index == 0 { "" } else { "\n" }))?;
-                public_text(&manifest)?;
+                print(inspection)?;
             }
         }
         if self.json {
@@ -115,30 +98,82 @@ pub fn caps(manifest: &Manifest) -> String {
     format!("up to {trees} trees, {leaves} leaves and {thresholds} thresholds")
 }
 
-fn public_json(manifest: &Manifest) -> Result<Value> {
-    let caps = manifest.caps();
-    Ok(json!({
-        "outputs": manifest.schema().output.columns(),
-        "reveal": format!("{:?}", manifest.schema().output.reveal()).to_lowercase(),
-        "caps": {
-            "thresholds": caps.thresholds(),
-            "trees": caps.trees(),
-            "leaves": caps.leaves(),
-            "block_size": caps.block_size(),
-            "width": caps.width(),
-            "score_range": caps.score_range(),
-        },
-        "rows_per_query": manifest.rows_per_query(),
-        "round_trips": manifest.round_trips(),
-        "estimate": estimate(manifest)?,
-        "manifest": manifest,
-    }))
+impl Inspection {
+    /// The owner's view. It times a little work on the current rayon pool.
+    pub fn of_model(model: &Model) -> Result<Self> {
+        Ok(Self { report: Some(model.report().clone()), ..Self::of_manifest(model.manifest())? })
+    }
+
+    /// A client's view. It times a little work on the current rayon pool.
+    pub fn of_manifest(manifest: &Manifest) -> Result<Self> {
+        Ok(Self { manifest: manifest.clone(), cost: estimate(manifest)?, report: None })
+    }
+
+    /// What `--json` writes for a model file.
+    pub fn json(&self) -> Value {
+        let mut all = self.public_json();
+        all["format_version"] = JSON_VERSION.into();
+        if let Some(report) = &self.report {
+            all["private"] = json!(report);
+        }
+        all
+    }
+
+    fn public_json(&self) -> Value {
+        let (manifest, caps) = (&self.manifest, self.manifest.caps());
+        json!({
+            "outputs": manifest.schema().output.columns(),
+            "reveal": format!("{:?}", manifest.schema().output.reveal()).to_lowercase(),
+            "caps": {
+                "thresholds": caps.thresholds(),
+                "trees": caps.trees(),
+                "leaves": caps.leaves(),
+                "block_size": caps.block_size(),
+                "width": caps.width(),
+                "score_range": caps.score_range(),
+            },
+            "rows_per_query": manifest.rows_per_query(),
+            "round_trips": manifest.round_trips(),
+            "estimate": self.cost,
+            "manifest": manifest,
+            "manifest_hash": ManifestHash::of(manifest).to_string(),
+        })
+    }
 }
 
-fn public_text(manifest: &Manifest) -> Result<()> {
-    let cost = estimate(manifest)?;
-    print("Expected cost")?;
+impl Display for Inspection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(report) = &self.report {
+            private_text(f, report)?;
+            f.write_str("\n\n")?;
+        }
+        public_text(f, &self.manifest, &self.cost)
+    }
+}
+
+fn private_text(f: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Result {
+    let size = |size: Size| {
+        let leaves = if size.leaves == 1 { "leaf" } else { "leaves" };
+        let (trees, thresholds) =
+            (counted(size.trees, "tree"), counted(size.thresholds, "threshold"));
+        format!("{trees}, {} {leaves}, {thresholds}", size.leaves)
+    };
+    f.write_str("Only the owner knows")?;
+    field(f, "as trained", size(report.original))?;
+    field(f, "as served", size(report.served))?;
+    for (name, change) in [("quantising", &report.quantizing), ("clustering", &report.clustering)] {
+        change.iter().try_for_each(|change| field(f, name, change))?;
+    }
+    if report.has_decision_threshold {
+        field(f, "decision", "by the owner's threshold, not the library's rule")?;
+    }
+    field(f, "and", "thresholds, leaf values, the base score, depths, the features in use")
+}
+
+fn public_text(f: &mut fmt::Formatter<'_>, manifest: &Manifest, cost: &Estimate) -> fmt::Result {
+    f.write_str("Expected cost")?;
     field(
+        f,
         "per row",
         format_args!(
             "about {:.0} ms on {} of this machine, {} and {} round trips",
@@ -148,30 +183,36 @@ fn public_text(manifest: &Manifest) -> Result<()> {
             manifest.round_trips()
         ),
     )?;
-    field("per query", format_args!("up to {}", counted(manifest.rows_per_query(), "row")))?;
-    field("keys", format_args!("{}, sent once", bytes(cost.key_bytes as f64)))?;
-    field("server memory", bytes(cost.server_memory_bytes as f64))?;
+    field(f, "per query", format_args!("up to {}", counted(manifest.rows_per_query(), "row")))?;
+    field(f, "keys", format_args!("{}, sent once", bytes(cost.key_bytes as f64)))?;
+    field(f, "server memory", bytes(cost.server_memory_bytes as f64))?;
 
     let (schema, limits) = (manifest.schema(), manifest.caps());
     let results = if schema.output.reveal() == Reveal::Label { "labels" } else { "results" };
-    print(format_args!("\nA client learns its own {results}, and"))?;
-    field("outputs", schema.output.columns().join(", "))?;
+    write!(f, "\n\nA client learns its own {results}, and")?;
+    field(f, "manifest hash", ManifestHash::of(manifest))?;
+    field(f, "outputs", schema.output.columns().join(", "))?;
     if !schema.output.classes.is_empty() {
-        field("classes", names(&schema.output.classes))?;
+        field(f, "classes", names(&schema.output.classes))?;
     }
     if let Some(link) = schema.output.link {
-        field("link", format!("{link:?}").to_lowercase())?;
+        field(f, "link", format!("{link:?}").to_lowercase())?;
     }
     let is_blind = limits.comparison() == Comparison::Blind;
     let comparison = if is_blind { "blind" } else { "range-cover" };
     let is_exact = matches!(schema.precision, Precision::Float32 | Precision::Float64);
     let cells = if is_exact { "exact" } else { "quantised" };
-    field("comparison", format_args!("{comparison}, {cells}, {} bits", schema.precision.bits()))?;
-    if let Some(value) = schema.missing_value {
-        field("missing value", value)?;
-    }
-    field("caps", caps(manifest))?;
     field(
+        f,
+        "comparison",
+        format_args!("{comparison}, {cells}, {} bits", schema.precision.bits()),
+    )?;
+    if let Some(value) = schema.missing_value {
+        field(f, "missing value", value)?;
+    }
+    field(f, "caps", caps(manifest))?;
+    field(
+        f,
         "",
         format_args!(
             "block size {}, width {}, margins within ±{}",
@@ -181,13 +222,13 @@ fn public_text(manifest: &Manifest) -> Result<()> {
         ),
     )?;
     let order = if schema.named { "by name" } else { "by position" };
-    field("columns", format_args!("{}, {order}", schema.features.len()))?;
-    (0..schema.features.len()).try_for_each(|index| field("", column(schema, index)))
+    field(f, "columns", format_args!("{}, {order}", schema.features.len()))?;
+    (0..schema.features.len()).try_for_each(|index| field(f, "", column(schema, index)))
 }
 
 fn column(schema: &Schema, index: usize) -> String {
     let feature = &schema.features[index];
-    let name = printable(&feature.name);
+    let name = printable(&feature.name) + if feature.required { " (required)" } else { "" };
     let range = match &schema.precision {
         Precision::Quantized(grid) => grid.range(index),
         _ => None,
@@ -196,9 +237,18 @@ fn column(schema: &Schema, index: usize) -> String {
         (Some(categories), _) if categories.unseen == Unseen::Hashed => {
             format!("{name}: any category, spelled exactly as in training")
         }
+        (Some(categories), _)
+            if categories.names.is_empty() && categories.unseen == Unseen::Other =>
+        {
+            format!("{name}: any category")
+        }
         (Some(categories), _) if categories.names.is_empty() => format!("{name}: category codes"),
         (Some(categories), _) => {
-            let others = if categories.unseen == Unseen::Missing { "missing" } else { "refused" };
+            let others = match categories.unseen {
+                Unseen::Missing => "missing",
+                Unseen::Other => "one more category",
+                _ => "refused",
+            };
             format!("{name}: one of {}; others are {others}", names(&categories.names))
         }
         (None, Some((low, high))) => format!("{name}: clamped from {low} to {high}"),
@@ -210,6 +260,6 @@ fn names(names: &[String]) -> String {
     names.iter().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ")
 }
 
-fn field(name: &str, value: impl std::fmt::Display) -> Result<()> {
-    print(format_args!("  {name:<15}{value}"))
+fn field(f: &mut fmt::Formatter<'_>, name: &str, value: impl Display) -> fmt::Result {
+    write!(f, "\n  {name:<15}{value}")
 }

@@ -1,4 +1,7 @@
 //! The `silentwood` program as a library, for packages that ship it or that take its flags.
+//!
+//! [`run`] is the whole program. A binding parses its keywords as [`ClientFlags`] and
+//! [`OwnerFlags`], and gets `inspect` and `verify` as an [`Inspection`] and a [`Verification`].
 
 mod compile;
 mod connection;
@@ -15,6 +18,7 @@ mod rows;
 mod scoring;
 mod secrets;
 mod serve;
+mod verification;
 mod verify;
 
 use std::ffi::OsString;
@@ -22,7 +26,12 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+pub use self::connection::ClientFlags;
+pub use self::inspect::Inspection;
+pub use self::owner::{OwnerFlags, ValidationRows};
+pub use self::verification::Verification;
 
 /// Private inference over decision forests: the owner never sees the rows, and the client never
 /// sees the forest.
@@ -61,14 +70,17 @@ enum Command {
 /// Wrong usage that shows only once a file has been read.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Usage(String);
+pub struct Usage(String);
 
 /// Runs the program, and returns its exit status. The first argument is the program's name.
 ///
 /// It takes over the process's standard streams, signals and rayon's global pool, so call it once,
 /// and then [`exit`].
-pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let status = match Cli::try_parse_from(arguments).map(run_command) {
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let matches = without_variables_values(Cli::command()).try_get_matches_from(&arguments);
+    let status = match matches.and_then(|matches| Cli::from_arg_matches(&matches)).map(run_command)
+    {
         Ok(Ok(())) => 0,
         Ok(Err(error)) if error.is::<console::ClosedPipe>() => 0,
         Ok(Err(error)) => {
@@ -76,11 +88,19 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             console::say(format_args!("error: {error:#}{}", flags.unwrap_or_default()));
             if error.is::<Usage>() { 2 } else { 1 }
         }
+        // It begins with hyphens, so the parser would quote it as an unknown flag.
+        Err(_)
+            if arguments.iter().any(|text| text.to_string_lossy().contains("PRIVATE KEY-----")) =>
+        {
+            console::say("error: an argument is a private key; give the name of its file");
+            2
+        }
         Err(usage_or_help) => {
             let _ = usage_or_help.print();
             if usage_or_help.use_stderr() { 2 } else { 0 }
         }
     };
+    console::flush();
     let _ = io::stdout().flush();
     status
 }
@@ -90,6 +110,11 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
 pub fn exit(status: u8) -> ! {
     // The C library's `_exit`, which Windows has too.
     signal_hook::low_level::exit(status.into())
+}
+
+/// Keeps `--help` from showing a secret that was put in a variable meant for its file's name.
+fn without_variables_values(command: clap::Command) -> clap::Command {
+    command.mut_args(|flag| flag.hide_env_values(true)).mut_subcommands(without_variables_values)
 }
 
 fn run_command(cli: Cli) -> Result<()> {

@@ -1,9 +1,14 @@
 //! Writes predictions as CSV.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 
-use silentwood::{Output, Prediction, Schema};
+use anyhow::{Context, Result};
+use silentwood::{Output, Prediction};
+
+use crate::{console, files};
 
 /// The columns of the output.
 #[derive(Clone, Debug)]
@@ -13,15 +18,14 @@ pub struct Format {
 }
 
 /// Hands each line to its output at once, so that an interrupted run loses no result.
-pub struct Writer<W: Write>(csv::Writer<W>);
+pub struct Writer {
+    csv: csv::Writer<Box<dyn Write>>,
+    place: String,
+    is_terminal: bool,
+}
 
 impl Format {
     /// A model's outputs, after a column named `id` if that is given.
-    pub fn new(schema: &Schema, id: Option<&str>) -> Self {
-        Self::of(&schema.output, id)
-    }
-
-    /// The same for a model that has no schema.
     pub fn of(output: &Output, id: Option<&str>) -> Self {
         Self { id: id.map(str::to_owned), outputs: output.columns() }
     }
@@ -52,20 +56,49 @@ impl Format {
     }
 }
 
-impl<W: Write> Writer<W> {
-    /// A writer of comma-separated UTF-8.
-    pub fn new(output: W) -> Self {
-        Self(csv::Writer::from_writer(output))
+impl Writer {
+    /// Writes comma-separated UTF-8 to a new file, or else to standard output.
+    pub fn create(path: Option<&Path>) -> Result<Self> {
+        Ok(match path {
+            Some(path) => Self::new(files::create(path)?, &path.display().to_string(), b','),
+            None => Self::new(io::stdout(), "standard output", b','),
+        })
     }
 
-    /// Writes the header or a line.
-    pub fn write(&mut self, cells: &[String]) -> io::Result<()> {
+    /// Writes below the lines that a file has.
+    pub fn append(path: &Path) -> Result<Self> {
+        let file = File::options().create(true).append(true).open(path);
+        let file = file.with_context(|| files::cannot_write(path))?;
+        Ok(Self::new(file, &path.display().to_string(), b','))
+    }
+
+    /// Messages call the output `place`.
+    pub fn new(output: impl Write + IsTerminal + 'static, place: &str, delimiter: u8) -> Self {
+        let (is_terminal, output) = (output.is_terminal(), Box::new(output) as Box<dyn Write>);
+        let csv = csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(output);
+        Self { csv, place: place.to_owned(), is_terminal }
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.is_terminal
+    }
+
+    /// Writes the header or a line. Only a terminal gets control characters escaped.
+    pub fn write(&mut self, cells: &[String]) -> Result<()> {
+        let written = match self.is_terminal {
+            true => {
+                self.csv.write_record(cells.iter().map(|cell| console::harmless(cell).into_owned()))
+            }
+            false => self.csv.write_record(cells),
+        };
         // The csv crate's own conversion would hide a broken pipe.
-        self.0.write_record(cells).map_err(|error| match error.kind() {
+        let written = written.map_err(|error| match error.kind() {
             csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
             _ => error.into(),
-        })?;
-        self.0.flush()
+        });
+        written
+            .and_then(|()| self.csv.flush())
+            .map_err(|error| console::write_error(error, &self.place))
     }
 }
 
@@ -93,4 +126,19 @@ pub fn as_text(text: &str) -> Cow<'_, str> {
         (first, _) => matches!(first, Some('=' | '@')),
     };
     if is_formula { format!("'{text}").into() } else { text.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::as_text;
+
+    #[test]
+    fn only_formulas_are_escaped() {
+        for text in ["-123", "+4420", "-1.5e3", "-0,5", "007", "a=b", "-", "", " x"] {
+            assert_eq!(as_text(text), text);
+        }
+        for text in ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "-inf", "\t=1", " =1", "+44 20"] {
+            assert_eq!(as_text(text), format!("'{text}"));
+        }
+    }
 }

@@ -1,16 +1,17 @@
 //! Streams rows through a scorer, which talks to a server elsewhere or in this process.
 
 use std::sync::{OnceLock, mpsc};
-use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use silentwood::net::{Catalog, Grant, Limits, ModelId, Remote, Scorer, Service};
+use anyhow::{Context, Result};
+use silentwood::net::blocking::Client;
+use silentwood::net::{Catalog, Grant, Limits, ModelId, Remote, Service};
 use silentwood::{Prediction, Server};
 use tokio::runtime::{Builder, Runtime};
 
-/// How far reading may run ahead of the results. It exceeds the rows in flight.
-const READ_AHEAD: usize = 4096;
+use crate::console;
+use crate::rows::{BadRow, Line, Row, Rows};
+
 /// The two roles in one process need not guard against each other's pauses, such as a suspend.
 pub const PATIENCE: Duration = Duration::from_secs(30 * 24 * 3600);
 /// The buffer between the two roles in one process.
@@ -49,43 +50,54 @@ pub fn in_process(server: Server) -> Result<Remote> {
     Ok(Remote::dial("this process", dial).timeout(PATIENCE))
 }
 
-/// Scores each item that has cells, and gives all of them back in order. An error among the items
-/// comes after the results of those before it.
-///
-/// The items are read on a thread of their own, so no result waits for a slow input.
-pub fn score<T: Send + 'static>(
-    scorer: &Scorer,
-    items: impl Iterator<Item = Result<(T, Option<Vec<f64>>)>> + Send + 'static,
-) -> Result<impl Iterator<Item = Result<(T, Option<Prediction>)>>> {
-    let (rows, mut predictions) = {
-        let _context = runtime()?.enter();
-        scorer.stream()
-    };
-    let (sender, order) = mpsc::sync_channel(READ_AHEAD);
-    let mut reader = Some(thread::spawn(move || {
-        for item in items {
-            let (tag, cells) = match item {
-                Ok(item) => item,
-                Err(error) => return drop(sender.send(Err(error))),
-            };
-            let stopped = sender.send(Ok((tag, cells.is_some()))).is_err()
-                || cells.is_some_and(|cells| !rows.blocking_send((), cells));
-            if stopped {
-                return;
+/// Says why a file that has already failed is still sent.
+pub fn announce_failure(rows: &Rows) {
+    if let Some(error) = rows.failure() {
+        console::say_later(error);
+        console::warn_later(
+            "dummy rows go out until the file ends, since the server could learn a cell from where \
+             the run stops",
+        );
+    }
+}
+
+/// Sends each line, and gives back the rows in order. An error among the lines comes after the
+/// results of those before it.
+pub fn score(
+    client: &Client,
+    lines: impl Iterator<Item = Result<Line>> + Send + 'static,
+) -> Result<impl Iterator<Item = Result<Result<(Row, Prediction), BadRow>>>> {
+    let (stopped, cause) = mpsc::channel();
+    let results = client.score(UntilError { lines, stopped })?.filter_map(|result| match result {
+        Ok(Ok(scored)) => Some(Ok(Ok(scored))),
+        Ok(Err(Some(bad))) => Some(Ok(Err(bad))),
+        Ok(Err(None)) => None,
+        Err(error) => Some(Err(error.into())),
+    });
+    Ok(results.chain(std::iter::from_fn(move || cause.try_recv().ok().map(Err))))
+}
+
+/// Lines as the client takes them. Unlike the standard adapters, it passes on the size hint.
+struct UntilError<L> {
+    lines: L,
+    stopped: mpsc::Sender<anyhow::Error>,
+}
+
+impl<L: Iterator<Item = Result<Line>>> Iterator for UntilError<L> {
+    type Item = Result<(Row, Vec<f64>), Option<BadRow>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(match self.lines.next()?.map_err(|error| self.stopped.send(error)).ok()? {
+            Line::Row(row) => {
+                let cells = row.cells.clone();
+                Ok((row, cells))
             }
-        }
-    }));
-    Ok(std::iter::from_fn(move || {
-        let Ok(item) = order.recv() else {
-            // A reader that died must not pass for the end of the file.
-            return reader.take()?.join().err().map(|_| Err(anyhow!("reading the rows failed")));
-        };
-        Some(item.and_then(|(tag, is_scored)| {
-            if !is_scored {
-                return Ok((tag, None));
-            }
-            let ((), prediction) = predictions.blocking_next()?.context("scoring stopped early")?;
-            Ok((tag, Some(prediction)))
-        }))
-    }))
+            Line::Bad(bad) => Err(Some(bad)),
+            Line::Padding | Line::Void => Err(None),
+        })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.lines.size_hint().0, None)
+    }
 }

@@ -1,9 +1,9 @@
 //! What training and prediction have to say about a party's own columns, by name.
 
+use silentwood::binding::Excerpt;
 use silentwood_federated::{Error, State};
 
 use crate::console;
-use crate::rows::{Excerpt, list};
 
 pub fn warn_of_constant(state: &State, names: &[String]) {
     if let Some(names) = listed(&state.constant_columns(), names) {
@@ -38,5 +38,5 @@ pub fn named(error: Error, names: &[String]) -> anyhow::Error {
 
 fn listed(columns: &[usize], names: &[String]) -> Option<String> {
     let names = columns.iter().filter_map(|&column| names.get(column));
-    (!columns.is_empty()).then(|| list(names.map(String::as_str)))
+    (!columns.is_empty()).then(|| Excerpt::list(names.map(String::as_str)))
 }

@@ -84,8 +84,11 @@ impl LinkArgs {
     ) -> Result<Peer> {
         let mut route = Route::tcp(address).map_err(|error| Usage(error.to_string()))?;
         if let Some(path) = &self.tls_ca {
-            route =
-                route.tls(ClientTls::authority(&secrets::read(path)?).context("--tls-ca")?.into());
+            route = route.tls(
+                ClientTls::authority(&secrets::read_credential("--tls-ca", path)?)
+                    .context("--tls-ca")?
+                    .into(),
+            );
         } else if self.tls {
             route = route.tls(ClientTls::system()?.into());
         } else if self.plaintext {
@@ -102,7 +105,11 @@ impl LinkArgs {
         let Some((chain, key)) = self.tls_cert.as_ref().zip(self.tls_key.as_ref()) else {
             return Ok(None);
         };
-        let tls = ServerTls::new(&secrets::read(chain)?, &secrets::read(key)?, None);
+        let tls = ServerTls::new(
+            &secrets::read_credential("--tls-cert", chain)?,
+            &secrets::read_credential("--tls-key", key)?,
+            None,
+        );
         tls.map(Some).context("check --tls-cert and --tls-key")
     }
 }

@@ -1,6 +1,5 @@
 //! `silentwood federate predict`: both parts of a model score the rows that both parties have.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -90,17 +89,12 @@ pub fn run(args: Args) -> Result<()> {
 
 impl Args {
     fn write(&self, output: &Output, ids: &[String], scores: &[Option<f64>]) -> Result<()> {
-        let (sink, place): (Box<dyn Write>, _) = match &self.output {
-            Some(path) => (Box::new(files::create(path)?), path.display().to_string()),
-            None => (Box::new(io::stdout()), "standard output".to_owned()),
-        };
-        let (mut writer, format) = (Writer::new(sink), Format::of(output, Some(&self.id)));
+        let mut writer = Writer::create(self.output.as_deref())?;
+        let format = Format::of(output, Some(&self.id));
         let lines = ids.iter().zip(scores).map(|(id, score)| {
             format.line(Some(id), score.map(|score| output.predict(vec![score])).as_ref())
         });
-        let written =
-            [format.header()].into_iter().chain(lines).try_for_each(|line| writer.write(&line));
-        written.map_err(|error| console::write_error(error, place))
+        [format.header()].into_iter().chain(lines).try_for_each(|line| writer.write(&line))
     }
 }
 

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sha2::{Digest, Sha256};
+use silentwood::binding::{self, Column, Excerpt};
 use silentwood_federated::ndarray::{Array1, Array2, Axis};
 use silentwood_federated::{Algorithm, Data};
 
-use crate::rows::{self, Column, Dialect, Excerpt, Matching, Problem, Request, Rows, tidy};
+use crate::rows::{self, Dialect, Input, Matching, Problem, Request, Rows, tidy};
 use crate::{Usage, console};
 
 /// A file's bytes, which are read once for its header and once for its rows.
@@ -82,7 +83,9 @@ impl<'a> Sheet<'a> {
             self.name
         );
         self.read(names, label).map_err(|error| match error.downcast_ref::<rows::Error>() {
-            Some(cause) if matches!(*cause.problem, Problem::NotANumber { .. }) => {
+            Some(cause)
+                if matches!(*cause.problem, Problem::Cell(binding::Problem::NotANumber { .. })) =>
+            {
                 anyhow!("{cause} (--ignore leaves a column out; a label must be a number)")
             }
             _ => error,
@@ -132,8 +135,9 @@ impl<'a> Sheet<'a> {
     }
 
     fn rows(&self, request: Request, warn: fn(String)) -> Result<Rows> {
-        let wanted = request.columns.first().map_or(self.id, |column| &column.name).to_owned();
-        match Rows::new(&self.name, Cursor::new(self.bytes.clone()), request, self.dialect, warn) {
+        let wanted = request.columns.first().map_or(self.id, Column::name).to_owned();
+        let input = Input::stored(&self.name, Cursor::new(self.bytes.clone()));
+        match Rows::new(input, request, self.dialect, warn) {
             Ok(rows) => Ok(rows.skipping_empty_rows()),
             // The reader would suggest going by position.
             Err(error) if matches!(*error.problem, Problem::NoHeader { .. }) => bail!(

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use silentwood::binding::Excerpt;
 use silentwood_federated::{Algorithm, Channel, Error, Role, Settings, State, Trainer};
 
 use super::links::LinkArgs;
@@ -160,7 +161,7 @@ impl Args {
             "read {} and {} to train on: {}",
             counted(table.ids.len(), "row"),
             counted(table.names.len(), "column"),
-            crate::rows::list(table.names.iter().map(String::as_str))
+            Excerpt::list(table.names.iter().map(String::as_str))
         ));
         Ok(Run { role, settings, table, file, earlier, refuses_leaks: self.refuse_leaks })
     }

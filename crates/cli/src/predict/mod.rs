@@ -1,29 +1,31 @@
 //! `silentwood predict`: rows in, one line of results per row out.
 
+mod origin;
 mod rejects;
 mod resume;
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
-use std::num::NonZeroUsize;
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use silentwood::Schema;
-use silentwood::net::{Remote, Scorer};
+use silentwood::net::Scorer;
+use silentwood::net::blocking::Client;
+use silentwood::{Schema, Server};
 
+use self::origin::Origin;
 use self::rejects::Rejects;
-use self::resume::Finished;
-use crate::connection::ScorerArgs;
+use self::resume::{Finished, Stops};
+use crate::connection::{NEED_A_SERVER, ScorerArgs};
 use crate::console::{self, counted};
 use crate::owner::OwnerArgs;
 use crate::results::{Format, Writer};
-use crate::rows::{BadRow, Dialect, Request, Rows};
+use crate::rows::{Dialect, Input, Line, Lines, Request, Rows};
 use crate::{files, scoring};
 
-/// How many bad rows a dry run describes.
+/// How many bad rows are described by a dry run, or by a run that also lists them in a file.
 const SHOWN_PROBLEMS: u64 = 20;
 
 /// Score the rows of a CSV file under encryption
@@ -38,7 +40,7 @@ pub struct Args {
     #[arg(value_name = "ROWS.csv")]
     rows: PathBuf,
     /// Play both roles in this process, with this model file
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = NEED_A_SERVER)]
     model: Option<PathBuf>,
     /// Ask this server
     #[arg(long, value_name = "HOST:PORT", conflicts_with = "OwnerArgs")]
@@ -58,9 +60,6 @@ pub struct Args {
     /// Check every row, and score none
     #[arg(long, conflicts_with = "stats")]
     dry_run: bool,
-    /// The most rows in one query; 1 sends one row at a time [default: as many as fit]
-    #[arg(long, value_name = "N")]
-    batch: Option<NonZeroUsize>,
     /// Write times and sizes here, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -72,169 +71,183 @@ pub struct Args {
     connection: ScorerArgs,
 }
 
-/// What the output needs to know of a row.
-struct Entry {
-    id: Option<String>,
-    bad: Option<BadRow>,
+/// What `--stats` needs besides the scorer's own counts.
+struct Tally {
+    setup_seconds: f64,
+    seconds: f64,
+    /// With a result.
+    scored: u64,
+    /// Those and the unreadable ones.
+    sent: u64,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    let record = args.output.as_deref().and_then(Origin::path);
     files::keep_apart(
         &[
             args.connection.key_file.as_deref(),
             args.output.as_deref(),
+            record.as_deref(),
             args.rejects.as_deref(),
             args.stats.as_deref(),
         ],
         &[Some(&args.rows), args.model.as_deref(), args.owner.validation.as_deref()],
     )?;
     let start = Instant::now();
-    let runtime = scoring::runtime()?;
-    let scorer = match (&args.model, &args.server) {
+    let (client, origin) = match (&args.model, args.server.as_deref().unwrap_or_default()) {
         (Some(path), _) => {
             let model = args.owner.load_for_rows(path, &args.dialect)?;
             if args.dry_run {
                 return args.check(model.schema());
             }
-            let remote = scoring::in_process(silentwood::Server::new(&model)?)?;
-            runtime.block_on(args.batched(remote).connect())?
+            let client = args.connection.connect_in_process(Server::new(&model)?)?;
+            (client, record.map(|_| Origin::of_model(&model)))
+        }
+        (None, address) if args.dry_run => {
+            let remote = args.connection.remote(address)?;
+            return args.check(scoring::runtime()?.block_on(remote.describe())?.1.schema());
         }
         (None, address) => {
-            let remote = args.connection.remote(address.as_deref().unwrap_or_default())?;
-            if args.dry_run {
-                return args.check(runtime.block_on(remote.describe())?.1.schema());
-            }
-            runtime.block_on(args.connection.connect(args.batched(remote)))?
+            let client = args.connection.connect(address)?;
+            let origin = Origin::of_server(client.scorer()?);
+            (client, Some(origin))
         }
     };
-    args.score(&scorer, start.elapsed().as_secs_f64())
+    args.score(&client, origin.as_ref(), start.elapsed().as_secs_f64())
 }
 
 impl Args {
-    fn batched(&self, remote: Remote) -> Remote {
-        match self.batch {
-            Some(rows) => remote.batch(rows.get()),
-            None => remote,
-        }
-    }
-
     fn open(&self, schema: &Schema) -> Result<Rows> {
-        let request = Request::features(schema, self.id.as_deref());
-        Ok(Rows::open(&self.rows, request, &self.dialect, console::warn)?)
+        let input = Input::open(&self.rows)?.for_server(self.server.is_some());
+        let request = Request::features(schema, self.id.as_deref(), &self.dialect);
+        Ok(Rows::new(input, request, &self.dialect, console::warn_later)?)
     }
 
     fn check(&self, schema: &Schema) -> Result<()> {
         let rows = self.open(schema)?;
-        let mut rejects = self.rejects.as_deref().map(|to| Rejects::new(to, &rows)).transpose()?;
-        let (mut total, mut unreadable) = (0, 0);
+        let mut rejects = Rejects::new(self.rejects.as_deref(), &rows)?;
+        let mut total = 0u64;
         for row in rows {
             total += 1;
             let Err(bad) = row? else { continue };
-            unreadable += 1;
-            match &mut rejects {
-                Some(rejects) => rejects.add(&bad)?,
-                None if unreadable <= SHOWN_PROBLEMS => console::say(bad.error),
-                None => {}
+            rejects.add(&bad)?;
+            if self.rejects.is_none() && rejects.count() <= SHOWN_PROBLEMS {
+                console::say(bad.error);
             }
         }
-        rejects.inspect(Rejects::report);
+        rejects.report();
         ensure!(
-            unreadable == 0,
-            "{unreadable} of {} cannot be read; correct them, or score the rest with --rejects and \
-             without --dry-run",
-            counted::<u64>(total, "row")
+            rejects.count() == 0,
+            "{} of {} cannot be read; correct them, or score the rest with --rejects and without \
+             --dry-run",
+            rejects.count(),
+            counted(total, "row")
         );
         console::say(format_args!("{} can be scored", counted(total, "row")));
         Ok(())
     }
 
-    fn score(&self, scorer: &Scorer, setup_seconds: f64) -> Result<()> {
+    fn score(&self, client: &Client, origin: Option<&Origin>, setup_seconds: f64) -> Result<()> {
+        let scorer = client.scorer()?;
         let schema = scorer.manifest().schema();
-        let rows = self.open(schema)?;
-        let format = Format::new(schema, self.id.as_deref());
-        let mut finished = match &self.output {
-            Some(path) if self.resume => Finished::read(path, &format)?,
+        let format = Format::of(&schema.output, self.id.as_deref());
+        let recorded = self.output.as_deref().zip(origin);
+        let mut finished = match recorded {
+            Some((path, origin)) if self.resume => Finished::read(path, &format, origin)?,
             _ => Finished::default(),
         };
+        let rows = self.open(schema)?;
+        let stops = match (&self.server, rows.is_padded()) {
+            (None, _) => Stops::Always,
+            (Some(_), false) => Stops::ForOtherRows,
+            (Some(_), true) => Stops::Never,
+        };
+        // A file that has failed already must still be sent, but overwrites nothing.
+        let has_table = rows.failure().is_none();
+        scoring::announce_failure(&rows);
+        let mut rejects = Rejects::new(self.rejects.as_deref().filter(|_| has_table), &rows)?;
         // Created now, so that a wrong path does not cost a whole run.
-        let stats = self.stats.as_deref().map(files::create).transpose()?;
-        let mut rejects = self.rejects.as_deref().map(|to| Rejects::new(to, &rows)).transpose()?;
-        let mut writer = Writer::new(self.open_output()?);
-        let place = self.output.as_ref().map(|path| path.display().to_string());
-        let failed =
-            |error| console::write_error(error, place.as_deref().unwrap_or("standard output"));
-        if finished.is_new() {
-            finished.drop_partial_line()?;
-            writer.write(&format.header()).map_err(failed)?;
-        }
+        let stats = self.stats.as_deref().filter(|_| has_table).map(files::create).transpose()?;
+        let mut writer = has_table.then(|| self.open_output(&mut finished, &format)).transpose()?;
 
-        let (carries_on, is_needed) = (rejects.is_some(), finished.needs_scoring());
-        let entries = rows.zip(0..).map(move |(row, index)| match row? {
-            Ok(row) => {
-                Ok((Entry { id: row.text, bad: None }, is_needed(index).then_some(row.cells)))
-            }
-            Err(bad) if carries_on => Ok((Entry { id: bad.text.clone(), bad: Some(bad) }, None)),
-            Err(bad) => Err(bad.error.into()),
-        });
+        let mut lines = self.lines(rows);
+        let first = finished.skip(&mut lines, &format, &mut rejects, stops)?;
         let progress = console::progress(&self.rows);
-        let shares_terminal = self.output.is_none() && io::stdout().is_terminal();
-        let (start, mut scored) = (Instant::now(), 0);
-        let mut results = scoring::score(scorer, entries)?;
-        while let Some(result) = results.next() {
-            let (Entry { id, bad }, prediction) = result?;
-            if let (Some(rejects), Some(bad)) = (&mut rejects, &bad) {
-                rejects.add(bad)?;
+        progress.set_position(finished.rows());
+        progress.reset_eta();
+        let (start, mut tally) =
+            (Instant::now(), Tally { setup_seconds, seconds: 0.0, scored: 0, sent: 0 });
+        let mut unrecorded = recorded;
+        for result in scoring::score(client, first.into_iter().map(Ok).chain(lines))? {
+            let line = match result? {
+                Ok((row, prediction)) => {
+                    tally.scored += 1;
+                    format.line(row.text.as_deref(), Some(&prediction))
+                }
+                Err(bad) => rejects.add(&bad).map(|()| format.line(bad.text.as_deref(), None))?,
+            };
+            tally.sent += 1;
+            if let (true, Some(writer)) = (finished.admits(&line, stops)?, &mut writer) {
+                if let Some((output, origin)) = unrecorded.take() {
+                    origin.record(output);
+                }
+                match writer.is_terminal() {
+                    true => progress.suspend(|| writer.write(&line))?,
+                    false => writer.write(&line)?,
+                }
+                progress.inc(1);
             }
-            scored += u64::from(prediction.is_some());
-            let line = format.line(id.as_deref(), prediction.as_ref());
-            let is_covered = finished.covers(&line, bad.is_some());
-            if is_covered.is_err() && prediction.is_some() && self.server.is_some() {
-                // Stopping now would tell the server something about a score that it may have forged.
-                results.by_ref().map_while(Result::ok).for_each(|_| progress.inc(1));
-            }
-            if is_covered? {
-                progress.reset_eta();
-            } else if shares_terminal {
-                progress.suspend(|| writer.write(&line)).map_err(failed)?;
-            } else {
-                writer.write(&line).map_err(failed)?;
-            }
-            progress.inc(1);
         }
-        let seconds = start.elapsed().as_secs_f64();
+        tally.seconds = start.elapsed().as_secs_f64();
         drop(progress);
-        finished.expect_end()?;
-        rejects.inspect(Rejects::report);
-        stats.map_or(Ok(()), |file| self.write_stats(file, scorer, scored, setup_seconds, seconds))
+        finished.end()?;
+        rejects.report();
+        stats.map(|file| self.write_stats(file, scorer, &tally)).transpose()?;
+        ensure!(
+            self.rejects.is_some() || rejects.count() == 0,
+            "{} could not be read, and got no result; correct the file, or accept that with --rejects",
+            counted(rejects.count(), "row")
+        );
+        Ok(())
     }
 
-    fn open_output(&self) -> Result<Box<dyn Write>> {
-        Ok(match &self.output {
-            None => Box::new(io::stdout()),
-            Some(path) if self.resume => {
-                let file = File::options().create(true).append(true).open(path);
-                Box::new(file.with_context(|| files::cannot_write(path))?)
+    /// Without a server or `--rejects`, an unreadable row ends the lines. With a server nothing
+    /// that it chose may, so the row is only reported.
+    fn lines(&self, rows: Rows) -> impl Iterator<Item = Result<Line>> + Send + use<> {
+        let (has_server, has_rejects, mut shown) =
+            (self.server.is_some(), self.rejects.is_some(), 0);
+        Lines(rows).map(move |line| match line? {
+            Line::Bad(bad) if !has_server && !has_rejects => Err(bad.error.into()),
+            Line::Bad(bad) if has_server && (!has_rejects || shown < SHOWN_PROBLEMS) => {
+                shown += 1;
+                console::say_later(&bad.error);
+                Ok(Line::Bad(bad))
             }
-            Some(path) => Box::new(files::create(path)?),
+            line => Ok(line),
         })
     }
 
-    fn write_stats(
-        &self,
-        mut file: File,
-        scorer: &Scorer,
-        rows: u64,
-        setup_seconds: f64,
-        seconds: f64,
-    ) -> Result<()> {
-        let per_row = |total: f64| if rows == 0 { 0.0 } else { total / rows as f64 };
+    fn open_output(&self, finished: &mut Finished, format: &Format) -> Result<Writer> {
+        let mut writer = match &self.output {
+            Some(path) if self.resume => Writer::append(path)?,
+            path => Writer::create(path.as_deref())?,
+        };
+        if finished.is_new() {
+            finished.drop_partial_line()?;
+            writer.write(&format.header())?;
+        }
+        Ok(writer)
+    }
+
+    fn write_stats(&self, mut file: File, scorer: &Scorer, tally: &Tally) -> Result<()> {
+        let per_row = |total: f64| if tally.sent == 0 { 0.0 } else { total / tally.sent as f64 };
         let traffic = scorer.traffic();
         let mut stats = json!({
-            "rows": rows,
-            "setup_seconds": setup_seconds,
-            "seconds_per_row": per_row(seconds),
+            "rows": tally.scored,
+            "setup_seconds": tally.setup_seconds,
+            "seconds_per_row": per_row(tally.seconds),
             "bytes_per_row": per_row(traffic.query_bytes as f64).round() as u64,
-            "key_bytes": traffic.key_bytes,
+            "key_bytes": traffic.key_bytes * traffic.key_uploads,
             "round_trips": scorer.manifest().round_trips(),
             "queries": traffic.queries,
             "retries": traffic.retries,

@@ -1,29 +1,30 @@
 //! The file of rows that could not be read.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::results::as_text;
+use crate::results::{Writer, as_text};
 use crate::rows::{BadRow, Rows};
 use crate::{console, files};
 
+/// Counts the unreadable rows, and lists them if there is a file for that.
+///
 /// Each line holds a row's line number, its problem, and its cells.
 pub struct Rejects {
-    path: PathBuf,
-    csv: csv::Writer<File>,
+    file: Option<(PathBuf, Writer)>,
     count: u64,
 }
 
 impl Rejects {
     /// Starts a file with the header and the delimiter of `rows`.
-    pub fn new(path: &Path, rows: &Rows) -> Result<Self> {
-        let csv = csv::WriterBuilder::new()
-            .delimiter(rows.delimiter())
-            .flexible(true)
-            .from_writer(files::create(path)?);
-        let mut rejects = Self { path: path.to_owned(), csv, count: 0 };
+    pub fn new(path: Option<&Path>, rows: &Rows) -> Result<Self> {
+        let mut rejects = Self { file: None, count: 0 };
+        if let Some(path) = path {
+            let writer =
+                Writer::new(files::create(path)?, &path.display().to_string(), rows.delimiter());
+            rejects.file = Some((path.to_owned(), writer));
+        }
         let header = rows.header().into_iter().flatten();
         rejects.write(["rejected_line", "rejected_because"].into_iter().chain(header))?;
         Ok(rejects)
@@ -36,17 +37,21 @@ impl Rejects {
         self.write([line.as_str(), &cause].into_iter().chain(&bad.record))
     }
 
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
     pub fn report(&self) {
-        if self.count > 0 {
-            let (rows, path) = (console::counted(self.count, "row"), self.path.display());
+        if let Some((path, _)) = self.file.as_ref().filter(|_| self.count > 0) {
+            let (rows, path) = (console::counted(self.count, "row"), path.display());
             console::warn(format_args!("{rows} could not be read; see {path}"));
         }
     }
 
     fn write<'a>(&mut self, cells: impl Iterator<Item = &'a str>) -> Result<()> {
-        let written = self.csv.write_record(cells.map(|cell| as_text(cell).into_owned()));
-        written
-            .and_then(|()| Ok(self.csv.flush()?))
-            .with_context(|| files::cannot_write(&self.path))
+        let Some((_, writer)) = &mut self.file else { return Ok(()) };
+        let written = writer.write(&Vec::from_iter(cells.map(|cell| as_text(cell).into_owned())));
+        // Unlike the results' reader, this one may not leave early: the run would pass for done.
+        written.map_err(|error| anyhow::anyhow!("--rejects: {error}"))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use silentwood::binding::{self, Excerpt};
+
 /// A problem and its place.
 #[derive(Debug)]
 pub struct Error {
@@ -16,13 +18,18 @@ pub struct Error {
 
 /// The cause of an error. Each message ends with the remedy.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the messages describe the variants")]
 pub enum Problem {
     #[error("cannot read the file: {0}")]
     Io(std::io::Error),
     #[error("the file has no table; expected CSV with a header and a line per row")]
     Empty,
+    #[error("the file is not CSV, but {kind}; {remedy}")]
+    Binary { kind: &'static str, remedy: &'static str },
+    #[error(
+        "spaces separate the columns, as R's write.table does by default; save the file with \
+         commas or tabs, as write.csv does"
+    )]
+    Spaces,
     #[error(
         "some bytes are not text in the file's encoding; save it as CSV UTF-8, or name its \
          encoding, as in --encoding windows-1252"
@@ -33,8 +40,13 @@ pub enum Problem {
          the file is CSV"
     )]
     TooLong { limit_mib: usize },
-    #[error("a quote opens and is not closed at the end of a cell; close it, or write \"\" for \"")]
+    #[error(
+        "a quote opens and is not closed at the end of a cell; close it, or write \"\" for \" (in \
+         Spark, set the option escape to \")"
+    )]
     OpenQuote,
+    #[error("a quote stands inside the quoted cell; write \"\" for \"")]
+    StrayQuote,
     #[error("the header lacks {names}; add or rename the columns")]
     MissingColumns { names: String },
     #[error(
@@ -65,33 +77,37 @@ pub enum Problem {
          around a cell that contains the separator"
     )]
     LongRow { found: usize, expected: usize },
-    #[error("{text} is not a number; write a plain number, or leave the cell empty if missing")]
-    NotANumber { text: Excerpt },
     #[error(
-        "{text} is ambiguous: its separator may mark decimals or thousands; pass --decimal point \
-         or --decimal comma"
+        "the row is long: it has one cell more than the header, as when R saves row names; save \
+         with row.names = FALSE or col.names = NA, or put quotes around a cell that contains the \
+         separator"
     )]
-    AmbiguousNumber { text: Excerpt },
-    #[error(
-        "{text} does not fit the file's decimal {mark}; write all numbers in one way, or correct \
-         the mark with --decimal"
-    )]
-    MixedMarks { text: Excerpt, mark: &'static str },
-    #[error(
-        "{text} is not among the model's categories ({known}); correct it, leave it empty, or \
-         pass --category-codes if the file holds codes"
-    )]
-    UnknownCategory { text: Excerpt, known: String },
+    RowNames,
+    #[error("{0}{flags}", flags = flags_for(.0))]
+    Cell(binding::Problem),
     #[error(
         "a category that the model has not seen counts as missing, as in its training library, \
          here and below; pass --category-codes if the file holds codes"
     )]
     UnseenIsMissing,
+    #[error(
+        "the model matches this column letter for letter, here and below; if it was trained on \
+         integers, write 7 and not 7.0, 007 or +7"
+    )]
+    IntegerAsText,
 }
 
-/// A piece of a file, shortened and escaped so that it cannot flood or control a terminal.
-#[derive(Debug)]
-pub struct Excerpt(String);
+/// The end of a cell's remedy, which the library cannot know.
+fn flags_for(problem: &binding::Problem) -> &'static str {
+    match problem {
+        binding::Problem::AmbiguousNumber { .. } => ": pass --decimal point or --decimal comma",
+        binding::Problem::MixedMarks { .. } => " with --decimal",
+        binding::Problem::UnknownCategory { .. } => {
+            ", leave it empty, or pass --category-codes if the file holds codes"
+        }
+        _ => "",
+    }
+}
 
 impl Error {
     /// The message without its file and line.
@@ -133,28 +149,3 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
-
-impl From<&str> for Excerpt {
-    fn from(text: &str) -> Self {
-        let mut characters = text.chars();
-        let start: String = characters.by_ref().take(60).collect();
-        Self(if characters.next().is_some() { start + "..." } else { start })
-    }
-}
-
-impl fmt::Display for Excerpt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.0)
-    }
-}
-
-/// The first few names, and how many more there are.
-pub fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let mut names = names.into_iter();
-    let shown: Vec<_> =
-        names.by_ref().take(8).map(|name| Excerpt::from(name).to_string()).collect();
-    match names.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}

@@ -1,18 +1,14 @@
 //! Finds where the table starts, what separates its cells, and which column is which.
 
-use std::collections::HashMap;
-
 use csv::StringRecord;
+use silentwood::binding::{Column, Excerpt, Matches, Spelling};
 
-use super::cell::{Parser, bare, is_garbled, is_missing, tidy};
-use super::error::{Error, Problem, list};
-use super::records::{Record, Source};
-use super::{Dialect, Matching, Request};
+use super::caution::{Caution, Form};
+use super::error::{Error, Problem};
+use super::records::{DELIMITERS, PREAMBLE_LINES, Record, Source};
+use super::request::{Dialect, Matching, Request};
+use super::text::{self, bare, is_garbled, split_strictly};
 
-/// In order of preference. The comma is last because it also occurs inside numbers.
-const DELIMITERS: [u8; 4] = *b"\t;|,";
-/// How many lines of titles and comments may come before the table.
-const PREAMBLE_LINES: usize = 200;
 /// From this many columns on, `0,1,2,...` is taken for the header that pandas writes.
 const CONVINCING_COUNT: usize = 5;
 
@@ -40,99 +36,123 @@ struct Candidate {
     cells: StringRecord,
 }
 
-/// The columns that a header gives a request, and the first two that it cannot tell apart.
-struct Matches {
-    places: Vec<Option<usize>>,
-    duplicate: Option<(usize, usize)>,
-}
-
-/// Reads up to the first row.
+/// Reads up to the first row. With `caution`, the request comes from a server.
 pub(super) fn find(
     source: &mut Source,
     request: &Request,
-    parsers: &[Parser],
     dialect: &Dialect,
+    mut caution: Option<&mut Caution>,
 ) -> Result<Layout, Error> {
-    let has_header = dialect.header;
+    let (has_header, columns) = (dialect.header, &request.columns[..]);
     let by_position = request.matching == Matching::ByPosition || has_header == Some(false);
     let mut closest: Option<(Candidate, Matches)> = None;
-    let (mut has_title, mut garbled) = (false, None);
+    let (mut has_title, mut garbled, mut spaced) = (false, None, None);
     for _ in 0..PREAMBLE_LINES {
         let Some((line, text)) = source.peek_line()? else { break };
-        let is_comment = is_comment(&text);
+        let is_remark = is_comment(&text) || text.starts_with("sep=");
         garbled = garbled.or(is_garbled(&text).then_some(line));
         let split =
             |delimiter| Some(Candidate { line, delimiter, cells: source.peek_record(delimiter)? });
-        let candidates: Vec<_> = DELIMITERS.into_iter().filter_map(split).collect();
+        let mut candidates: Vec<_> = DELIMITERS.into_iter().filter_map(split).collect();
+        let form = Form::of(candidates.iter().map(|split| (split.delimiter, &split.cells)));
+        if let Some(caution) = &mut caution {
+            caution.meet(form, has_header, has_title);
+            // A name that is the whole line must not choose how the rows are split.
+            if candidates.iter().any(|candidate| candidate.cells.len() > 1) {
+                candidates.retain(|candidate| candidate.cells.len() > 1);
+            }
+        }
 
         let named = candidates
             .iter()
-            .map(|candidate| (candidate, Matches::of(&candidate.cells, column_names(request))));
+            .map(|candidate| (candidate, text::find(&candidate.cells, column_names(request))));
         let named = named.max_by_key(|(candidate, found)| (found.count(), candidate.cells.len()));
-        let mut layout = None;
+        let (mut layout, mut names, mut title) = (None, 0, None);
         if let Some((candidate, found)) = named.filter(|_| has_header != Some(false)) {
             // A request for optional columns or text alone is met by any of them.
             let others = optional_names(request).chain(request.text.as_deref());
-            let has_any = || Matches::of(&candidate.cells, others).count() > 0;
-            if found.count() == request.columns.len() && (found.count() > 0 || has_any()) {
+            let has_any = || text::find(&candidate.cells, others).count() > 0;
+            names = found.count();
+            if names == columns.len() && (names > 0 || has_any()) {
                 layout = Some(candidate.by_name(found, request)?);
-            } else if found.count() > closest.as_ref().map_or(0, |(_, best)| best.count()) {
+            } else if names > closest.as_ref().map_or(0, |(_, best)| best.count()) {
                 closest = Some((Candidate { cells: candidate.cells.clone(), ..*candidate }, found));
             }
         }
-        if layout.is_none() && by_position && !is_comment {
-            let wide = |candidate: &&Candidate| candidate.cells.len() >= parsers.len().max(2);
+        if layout.is_none() && by_position && !is_comment(&text) {
+            let wide = |candidate: &&Candidate| candidate.cells.len() >= columns.len().max(2);
             let widest = || candidates.iter().max_by_key(|candidate| candidate.cells.len());
             let Some(candidate) = candidates.iter().find(wide).or_else(widest) else {
                 return Err(Error::of_line(line, Problem::OpenQuote));
             };
-            if !candidate.is_title(parsers, has_title) {
-                layout = Some(candidate.by_position(request, parsers, dialect)?);
+            match candidate.is_title(columns, has_title) {
+                true => title = Some(candidate),
+                false => layout = Some(candidate.by_position(request, dialect)?),
             }
         }
         if let Some(layout) = layout {
             if layout.header.is_some() {
                 source.skip_record(layout.delimiter);
+                caution.map(Caution::count_line);
             }
             return Ok(Layout { has_title, ..layout });
         }
-        has_title |= !is_comment && !text.starts_with("sep=");
+
+        let words = split_strictly(text.trim(), b' ', '"');
+        spaced = spaced.or(words.is_some_and(|words| names_all(&words, request)).then_some(line));
+        has_title |= !is_remark;
+        if let Some(caution) = &mut caution {
+            let is_free = is_remark && caution.padding.is_none();
+            if !is_free && !caution.may_pass(source, form, names, columns.len()) {
+                // What it would be as a header names the cause.
+                title.map(|title| title.by_position(request, dialect)).transpose()?;
+                break;
+            }
+            caution.count_line();
+        }
         source.skip_line();
     }
 
-    Err(match (closest, garbled) {
-        (Some((header, _)), _) if is_garbled(header.cells.as_slice()) => {
+    Err(match (closest, garbled, spaced) {
+        (_, _, Some(line)) => Error::of_line(line, Problem::Spaces),
+        (Some((header, _)), ..) if is_garbled(header.cells.as_slice()) => {
             Error::of_line(header.line, Problem::Encoding)
         }
-        (Some((header, found)), _) => {
-            let absent = column_names(request).zip(found.places).filter(|(_, at)| at.is_none());
-            let names = list(absent.map(|(name, _)| name));
-            Error::of_line(header.line, Problem::MissingColumns { names })
-        }
-        (None, Some(line)) => Error::of_line(line, Problem::Encoding),
-        (None, None) if has_title => {
-            let names = list(column_names(request).chain(optional_names(request)));
+        (Some((header, found)), ..) => header.lacks(&found, request),
+        (None, Some(line), _) => Error::of_line(line, Problem::Encoding),
+        (None, None, _) if has_title => {
+            let names = Excerpt::list(column_names(request).chain(optional_names(request)));
             Error::of_file(Problem::NoHeader { names })
         }
-        (None, None) => Error::of_file(Problem::Empty),
+        (None, None, _) => Error::of_file(Problem::Empty),
     })
 }
 
 /// Whether `cells` would serve as a header for the whole request.
 pub(super) fn names_all(cells: &StringRecord, request: &Request) -> bool {
     let count = request.columns.len();
-    count > 0 && Matches::of(cells, column_names(request)).count() == count
+    count > 0 && text::find(cells, column_names(request)).count() == count
 }
 
 fn column_names(request: &Request) -> impl Iterator<Item = &str> + Clone {
-    request.columns.iter().map(|column| column.name.as_str())
+    request.columns.iter().map(Column::name)
 }
 
 fn optional_names(request: &Request) -> impl Iterator<Item = &str> + Clone {
-    request.optional.iter().map(|column| column.name.as_str())
+    request.optional.iter().map(Column::name)
 }
 
 impl Layout {
+    /// For a file in which no table was found, and whose records are only counted.
+    pub fn unknown(delimiter: u8) -> Self {
+        Candidate { line: 1, delimiter, cells: StringRecord::new() }.layout(
+            false,
+            Vec::new(),
+            None,
+            None,
+        )
+    }
+
     /// What the user should know about how the file is being read.
     pub fn notes(&self, features: usize) -> Vec<String> {
         let mut notes = Vec::new();
@@ -153,11 +173,14 @@ impl Layout {
         notes
     }
 
-    /// Refuses a row whose cells may have shifted.
-    pub fn check_width(&self, record: &Record) -> Result<(), Error> {
+    /// Refuses a row whose cells may have shifted. `is_first` holds until a row has fitted.
+    pub fn check_width(&self, record: &Record, is_first: bool) -> Result<(), Error> {
         let (found, expected) = (record.cells.len(), self.width);
         if found < expected {
             return Err(self.error(record.line, found, Problem::ShortRow { found, expected }));
+        }
+        if is_first && self.header.is_some() && found == expected + 1 {
+            return Err(self.error(record.line, expected, Problem::RowNames));
         }
         let expected = self.positions_end.unwrap_or(expected);
         if found > self.width || record.cells.iter().skip(expected).any(|c| !bare(c).is_empty()) {
@@ -182,13 +205,9 @@ impl Candidate {
         Ok(self.layout(true, places, self.text(request)?, None))
     }
 
-    fn by_position(
-        &self,
-        request: &Request,
-        parsers: &[Parser],
-        dialect: &Dialect,
-    ) -> Result<Layout, Error> {
-        let has_header = dialect.header.map_or_else(|| self.is_header(parsers), Ok)?;
+    fn by_position(&self, request: &Request, dialect: &Dialect) -> Result<Layout, Error> {
+        let columns = &request.columns[..];
+        let has_header = dialect.header.map_or_else(|| self.is_header(columns), Ok)?;
         let text = match &request.text {
             Some(name) if !has_header => {
                 let name = name.as_str().into();
@@ -199,7 +218,7 @@ impl Candidate {
         let is_empty = |place: usize| bare(&self.cells[place]).is_empty();
         let is_index = |place| is_empty(place) || self.cells[place].starts_with("Unnamed: ");
         let optional = self.optional(request)?;
-        let ignored = Matches::of(&self.cells, dialect.ignore.iter().map(String::as_str)).places;
+        let ignored = text::find(&self.cells, dialect.ignore.iter().map(String::as_str)).places;
         let taken = [&[text], &optional[..], &ignored].concat();
         let is_free = |place: &usize| !taken.contains(&Some(*place));
         let mut places: Vec<_> = (0..self.cells.len()).filter(is_free).collect();
@@ -208,53 +227,48 @@ impl Candidate {
         }
         let mut end = self.cells.len();
         // In a row, an empty last cell is a missing value unless it is one too many.
-        while (has_header || places.len() > parsers.len())
+        while (has_header || places.len() > columns.len())
             && places.pop_if(|place| *place + 1 == end && is_empty(*place)).is_some()
         {
             end -= 1;
         }
-        if places.len() != parsers.len() {
-            let (found, expected) = (places.len(), parsers.len());
+        if places.len() != columns.len() {
+            let (found, expected) = (places.len(), columns.len());
             let problem = match is_garbled(self.cells.as_slice()) {
                 true => Problem::Encoding,
-                false => {
-                    Problem::ColumnCount { found, expected, names: list(column_names(request)) }
-                }
+                false => Problem::ColumnCount {
+                    found,
+                    expected,
+                    names: Excerpt::list(column_names(request)),
+                },
             };
             return Err(Error::of_line(self.line, problem));
         }
-        // Some of the model's own names, in other places: the order cannot be trusted.
-        let named = Matches::of(&self.cells, column_names(request)).places;
-        if has_header
-            && named.iter().zip(&places).any(|(named, at)| named.is_some_and(|n| n != *at))
-            && !self.counts_from_one(request)
-        {
-            let absent = column_names(request).zip(named).filter(|(_, at)| at.is_none());
-            let names = list(absent.map(|(name, _)| name));
-            return Err(Error::of_line(self.line, Problem::MissingColumns { names }));
+        let named = text::find(&self.cells, column_names(request));
+        if has_header && !named.allow(places.iter().copied()) {
+            return Err(self.lacks(&named, request));
         }
         let places = places.into_iter().map(Some).chain(optional).collect();
         Ok(self.layout(has_header, places, text, Some(end)))
     }
 
-    /// Whether the header is `f1,f2,...` for a model whose columns are `f0,f1,...`.
-    fn counts_from_one(&self, request: &Request) -> bool {
-        let named = Matches::of(&self.cells, column_names(request)).places;
-        named[0].is_none() && named[1..].iter().all(Option::is_some) && named.is_sorted()
+    fn lacks(&self, found: &Matches, request: &Request) -> Error {
+        let names = Excerpt::list(found.absent(column_names(request)));
+        Error::of_line(self.line, Problem::MissingColumns { names })
     }
 
     /// A title starts with text and does not fill the table's width. An empty row may follow it.
-    fn is_title(&self, parsers: &[Parser], after_title: bool) -> bool {
+    fn is_title(&self, columns: &[Column], after_title: bool) -> bool {
         let filled: Vec<_> = self.cells.iter().map(bare).filter(|cell| !cell.is_empty()).collect();
-        let is_text = |cell: &&str| !is_missing(cell) && !is_value(parsers, cell);
-        filled.first().map_or(after_title, |first| is_text(first) && filled.len() < parsers.len())
+        let is_text = |cell: &&str| !is_missing(cell) && !is_value(columns, cell);
+        filled.first().map_or(after_title, |first| is_text(first) && filled.len() < columns.len())
     }
 
-    fn is_header(&self, parsers: &[Parser]) -> Result<bool, Error> {
+    fn is_header(&self, columns: &[Column]) -> Result<bool, Error> {
         let cells: Vec<_> = self.cells.iter().map(bare).collect();
-        let values: Vec<_> = cells.iter().copied().filter(|cell| is_value(parsers, cell)).collect();
-        let has_text = cells.iter().any(|cell| !is_missing(cell) && !is_value(parsers, cell));
-        let counts = values.len() == parsers.len()
+        let values: Vec<_> = cells.iter().copied().filter(|cell| is_value(columns, cell)).collect();
+        let has_text = cells.iter().any(|cell| !is_missing(cell) && !is_value(columns, cell));
+        let counts = values.len() == columns.len()
             && values.iter().zip(0..).all(|(cell, number)| cell.parse() == Ok(number));
         let has_index = cells.len() > values.len() && cells[0].is_empty();
         match (has_text, values.is_empty()) {
@@ -266,14 +280,17 @@ impl Candidate {
     }
 
     fn optional(&self, request: &Request) -> Result<Vec<Option<usize>>, Error> {
-        self.unambiguous(Matches::of(&self.cells, optional_names(request)))
+        self.unambiguous(text::find(&self.cells, optional_names(request)))
     }
 
     /// The place of the text column, if the request has one.
     fn text(&self, request: &Request) -> Result<Option<usize>, Error> {
         let Some(name) = request.text.as_deref() else { return Ok(None) };
-        match self.unambiguous(Matches::of(&self.cells, [name]))?[0] {
-            None => Err(Error::of_line(self.line, Problem::MissingColumns { names: list([name]) })),
+        match self.unambiguous(text::find(&self.cells, [name]))?[0] {
+            None => Err(Error::of_line(
+                self.line,
+                Problem::MissingColumns { names: Excerpt::list([name]) },
+            )),
             place => Ok(place),
         }
     }
@@ -311,42 +328,11 @@ fn is_comment(line: &str) -> bool {
     first.starts_with('#') && !is_cell
 }
 
-fn is_value(parsers: &[Parser], cell: &str) -> bool {
-    let mut categorical = parsers.iter().filter(|parser| !parser.is_numeric());
-    let known = Parser::Numbers.is_value(cell) || categorical.any(|parser| parser.is_value(cell));
-    known && !is_missing(cell)
+fn is_missing(cell: &str) -> bool {
+    Spelling::is_missing_word(cell)
 }
 
-impl Matches {
-    /// Pairs names with cells, strictly first, so that a model may have both `age` and `Age`.
-    fn of<'a>(cells: &StringRecord, names: impl IntoIterator<Item = &'a str> + Clone) -> Self {
-        let mut places = vec![None; names.clone().into_iter().count()];
-        let mut taken = vec![false; cells.len()];
-        let mut duplicate = None;
-        for spelling in [tidy, loose] {
-            let mut free = HashMap::<_, Vec<_>>::new();
-            for (place, cell) in cells.iter().enumerate().filter(|(place, _)| !taken[*place]) {
-                free.entry(spelling(cell)).or_default().push(place);
-            }
-            let wanted = names.clone().into_iter().zip(&mut places);
-            for (name, place) in wanted.filter(|(_, place)| place.is_none()) {
-                let Some(found) = free.remove(&spelling(name)) else { continue };
-                *place = Some(found[0]);
-                taken[found[0]] = true;
-                duplicate = duplicate.or(found.get(1).map(|&second| (found[0], second)));
-            }
-        }
-        Self { places, duplicate }
-    }
-
-    fn count(&self) -> usize {
-        self.places.iter().flatten().count()
-    }
-}
-
-/// A name without its letter case. LightGBM saves the spaces in a name as underscores, and NumPy
-/// puts `# ` before a header.
-fn loose(name: &str) -> String {
-    let name = tidy(name);
-    name.strip_prefix("# ").unwrap_or(&name).to_lowercase().replace(' ', "_")
+fn is_value(columns: &[Column], cell: &str) -> bool {
+    let is_category = || columns.iter().any(|column| column.has_category(cell));
+    Spelling::is_value(cell) || !is_missing(cell) && is_category()
 }

@@ -3,94 +3,39 @@
 //! A file that can be read in two ways is an error that names the place and the cause: a wrong
 //! guess would score a different row, and nobody would notice.
 
-mod cell;
+mod ahead;
+mod caution;
 mod error;
 mod header;
-mod number;
 mod records;
+mod request;
+mod text;
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use csv::StringRecord;
-use encoding_rs::Encoding;
-use silentwood::{Schema, Unseen};
+use silentwood::binding::{Cell, Column, Notation, Spelling};
 
-pub use self::cell::tidy;
-use self::cell::{Cell, Parser};
-pub use self::error::{Error, Excerpt, Problem, list};
+use self::ahead::Ahead;
+use self::caution::Caution;
+pub use self::error::{Error, Problem};
 use self::header::Layout;
-pub use self::number::Mark;
-use self::number::Notation;
 use self::records::{Record, Records, Source};
+pub use self::request::{Dialect, Matching, Request, classes};
 
-/// How far ahead to look for a number that tells what `1,234` means, in rows and in bytes.
-const LOOK_AHEAD: (usize, usize) = (1000, 16 << 20);
 /// How many warnings about single lines are given before the rest are dropped.
 const LINE_WARNINGS: usize = 10;
 /// How spreadsheets label a row of totals.
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
-/// The columns to take from a file.
-#[derive(Clone, Debug)]
-pub struct Request {
-    /// The columns to read as numbers, in the order of a row's cells.
-    pub columns: Vec<Column>,
-    /// How to find them.
-    pub matching: Matching,
-    /// More columns, whose cells follow. They always go by name, and may be absent.
-    pub optional: Vec<Column>,
-    /// A column to copy as it is, such as an identifier.
-    pub text: Option<String>,
-}
-
-/// A column to read as a number.
-#[derive(Clone, Debug)]
-pub struct Column {
-    /// Its name in the header.
-    pub name: String,
-    /// The name of each category code. Empty if the cells are numbers.
-    pub categories: Vec<String>,
-    /// Whether an unknown category is a missing value, and not an error.
-    pub unseen_is_missing: bool,
-}
-
-/// How columns are found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Matching {
-    /// The header names every column.
-    ByName,
-    /// Columns go by position, unless the header happens to name them all.
-    ByPosition,
-}
-
-/// What the user has said about a file's form.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Reading CSV")]
-pub struct Dialect {
-    /// The decimal mark, where numbers such as 1,234 leave it open
-    #[arg(long, value_name = "MARK")]
-    pub decimal: Option<Mark>,
-    /// Whether the file has a header; without one, columns go by position
-    #[arg(long, value_name = "yes|no", hide_possible_values = true)]
-    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
-    pub header: Option<bool>,
-    /// A column that a model without names must not take for a feature; may be repeated
-    #[arg(long, value_name = "COLUMN")]
-    pub ignore: Vec<String>,
-    /// The encoding of a file without a byte-order mark, such as windows-1252 [default: utf-8]
-    #[arg(long, value_name = "NAME", value_parser = encoding)]
-    pub encoding: Option<&'static Encoding>,
-    /// Categorical columns hold the model's codes, not category names
-    #[arg(long)]
-    pub category_codes: bool,
-}
-
-fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or("expected a name such as utf-8, windows-1252, shift_jis or utf-16le")
+/// A file to read.
+pub struct Input {
+    name: String,
+    bytes: Box<dyn Read + Send>,
+    is_live: bool,
+    is_for_server: bool,
 }
 
 /// A row that was read. It is the client's secret, so it has no `Debug`.
@@ -113,102 +58,103 @@ pub struct BadRow {
     pub text: Option<String>,
 }
 
+/// What stands for one row on the way to a server. How many there are follows from the file alone.
+pub enum Line {
+    Row(Row),
+    Bad(BadRow),
+    /// A title or header that, for all that its form shows, could have been a row.
+    Padding,
+    /// A line of a file that has [failed](Rows::failure).
+    Void,
+}
+
 /// The rows of one file. An outer error ends it.
 pub struct Rows {
     file: String,
-    records: Records,
+    ahead: Ahead,
     layout: Layout,
     request: Request,
-    parsers: Vec<Parser>,
     notation: Notation,
-    ahead: VecDeque<Result<Record, Error>>,
-    ahead_bytes: usize,
-    ended: bool,
+    has_fitted: bool,
     skips_empty_rows: bool,
+    is_for_server: bool,
+    /// The lines of padding that are still owed, if the header could have been a row.
+    padding: Option<usize>,
+    failure: Option<Error>,
     warn: Box<dyn FnMut(String) + Send>,
     line_warnings: usize,
-    warned_of_unseen: Vec<bool>,
+    warned_of_column: Vec<bool>,
 }
 
-impl Request {
-    /// The features of a model, and a text column.
-    pub fn features(schema: &Schema, text: Option<&str>) -> Self {
-        let columns = schema.features.iter().map(|feature| {
-            let categories = feature.categories.as_ref();
-            Column {
-                name: feature.name.clone(),
-                categories: categories.map(|known| known.names.clone()).unwrap_or_default(),
-                unseen_is_missing: categories.is_some_and(|known| known.unseen == Unseen::Missing),
-            }
-        });
-        Self {
-            columns: columns.collect(),
-            matching: if schema.named { Matching::ByName } else { Matching::ByPosition },
-            optional: Vec::new(),
-            text: text.map(str::to_owned),
-        }
-    }
+/// The [`Line`]s of a file. Its size hint tells whether the next is at hand.
+pub struct Lines(pub Rows);
+
+/// An identifier without the differences that nobody sees.
+#[cfg(feature = "federated")]
+pub fn tidy(id: &str) -> String {
+    silentwood::binding::tidy(text::unquoted(id))
 }
 
-impl Column {
-    /// A column of numbers.
-    pub fn numeric(name: impl Into<String>) -> Self {
-        Self { name: name.into(), categories: Vec::new(), unseen_is_missing: false }
-    }
-
-    /// A column of a model's classes.
-    pub fn classes(name: impl Into<String>, schema: &Schema) -> Self {
-        Self { categories: schema.output.classes.clone(), ..Self::numeric(name) }
-    }
-}
-
-impl Rows {
-    /// Opens a file, or standard input for `-`, and reads up to its header.
-    pub fn open(
-        path: &Path,
-        request: Request,
-        dialect: &Dialect,
-        warn: impl FnMut(String) + Send + 'static,
-    ) -> Result<Self, Error> {
+impl Input {
+    /// A file, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let is_live = |file: &File| !file.metadata().is_ok_and(|metadata| metadata.is_file());
         if path == Path::new("-") {
-            return Self::new("standard input", io::stdin(), request, dialect, warn);
+            let is_live = same_file::Handle::stdin().map_or(true, |stdin| is_live(stdin.as_file()));
+            return Ok(Self { is_live, ..Self::stored("standard input", io::stdin()) });
         }
         let name = path.display().to_string();
         match File::open(path) {
-            Ok(file) => Self::new(&name, file, request, dialect, warn),
+            Ok(file) => Ok(Self { is_live: is_live(&file), ..Self::stored(&name, file) }),
             Err(error) => Err(Error::of_file(Problem::Io(error)).within(&name)),
         }
     }
 
-    /// Reads `input` up to its header. Messages call it `file`.
+    /// Bytes that are all there. Messages call them `name`.
+    pub fn stored(name: &str, bytes: impl Read + Send + 'static) -> Self {
+        Self { name: name.to_owned(), bytes: Box::new(bytes), is_live: false, is_for_server: false }
+    }
+
+    /// Says whether a server made the request, and will count the [`Lines`].
+    pub fn for_server(self, is_for_server: bool) -> Self {
+        Self { is_for_server, ..self }
+    }
+}
+
+impl Rows {
+    /// Reads `input` up to its header.
     pub fn new(
-        file: &str,
-        input: impl Read + Send + 'static,
+        input: Input,
         request: Request,
         dialect: &Dialect,
         mut warn: impl FnMut(String) + Send + 'static,
     ) -> Result<Self, Error> {
-        let parser = |column| Parser::new(column, dialect.category_codes);
-        let mut parsers: Vec<_> = request.columns.iter().map(parser).collect();
-        let mut source = Source::new(input, dialect.encoding);
-        let layout = header::find(&mut source, &request, &parsers, dialect)
-            .map_err(|error| error.within(file))?;
-        parsers.extend(request.optional.iter().map(|column| Parser::new(column, false)));
+        let Input { name: file, bytes, is_live, is_for_server } = input;
+        let source = Source::new(bytes, is_live, dialect.encoding);
+        let mut source = source.map_err(|error| error.within(&file))?;
+        let mut caution = is_for_server.then(Caution::default);
+        let found = header::find(&mut source, &request, dialect, caution.as_mut());
+        let padding = caution.and_then(|caution| caution.padding);
+        let (layout, failure) = match (found.map_err(|error| error.within(&file)), padding) {
+            (Ok(layout), _) => (layout, None),
+            (Err(error), Some(padding)) => (Layout::unknown(padding.delimiter), Some(error)),
+            (Err(error), None) => return Err(error),
+        };
         for note in layout.notes(request.columns.len()) {
             warn(format!("{file}: {note}"));
         }
         Ok(Self {
-            file: file.to_owned(),
-            records: Records::new(source, layout.delimiter),
+            file,
+            ahead: Ahead::new(Records::new(source, layout.delimiter), dialect.decimal.is_none()),
             notation: Notation::new(dialect.decimal, layout.delimiter),
-            warned_of_unseen: vec![false; parsers.len()],
+            warned_of_column: vec![false; layout.places.len()],
             layout,
             request,
-            parsers,
-            ahead: VecDeque::new(),
-            ahead_bytes: 0,
-            ended: false,
+            has_fitted: false,
             skips_empty_rows: false,
+            is_for_server,
+            padding: padding.map(|padding| padding.lines),
+            failure,
             warn: Box::new(warn),
             line_warnings: 0,
         })
@@ -234,67 +180,119 @@ impl Rows {
         self.layout.places[index].is_some()
     }
 
-    /// The names in the header that the request did not ask for.
+    /// The names in the header.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.header().into_iter().flatten().map(text::bare)
+    }
+
+    /// Those of them that the request did not ask for.
+    #[cfg(feature = "federated")]
     pub fn unused_names(&self) -> impl Iterator<Item = &str> {
-        let names = self.header().into_iter().flatten().enumerate();
         let unused = |place| !self.layout.places.contains(&place) && self.layout.text != place;
-        names.filter(move |(place, _)| unused(Some(*place))).map(|(_, name)| cell::bare(name))
+        self.names()
+            .enumerate()
+            .filter(move |(place, _)| unused(Some(*place)))
+            .map(|(_, name)| name)
     }
 
-    /// Queues one more record, and learns from it how the file writes numbers.
-    fn read_ahead(&mut self) -> bool {
-        if self.ended {
-            return false;
+    /// Why no more rows can be read, if the end of the file must pass before that is an error.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.as_ref()
+    }
+
+    /// Whether the request had a say in which line is the first row.
+    pub fn is_padded(&self) -> bool {
+        self.padding.is_some()
+    }
+
+    fn next_line(&mut self) -> Option<Result<Line, Error>> {
+        if let Some(lines @ 1..) = &mut self.padding {
+            *lines -= 1;
+            return Some(Ok(Line::Padding));
         }
-        let Some(next) = self.records.next().transpose() else {
-            self.ended = true;
-            return false;
-        };
-        match &next {
-            Ok(record) if record.cells.len() == self.layout.width => {
-                let columns = self.parsers.iter().zip(&self.layout.places);
-                let numeric = columns.filter(|(parser, _)| parser.is_numeric());
-                let cells = numeric.filter_map(|(_, place)| record.cells.get((*place)?));
-                self.notation.observe(cells);
+        let record = loop {
+            let record = match self.next_record() {
+                None => return self.failure.take().map(Err),
+                Some(Err(error)) => {
+                    return Some(Err(self.failure.take().unwrap_or(error.within(&self.file))));
+                }
+                Some(Ok(record)) => record,
+            };
+            let Some(reason) = self.reason_to_skip(&record) else { break record };
+            self.warn_of_line(record.line, reason);
+            if self.is_padded() {
+                return Some(Ok(Line::Padding));
             }
-            Ok(_) => {}
-            Err(_) => self.ended = true,
+        };
+        if self.failure.is_some() {
+            return Some(Ok(Line::Void));
         }
-        self.ahead_bytes += next.as_ref().map_or(0, Record::memory);
-        self.ahead.push_back(next);
-        true
+        // A spreadsheet saves an empty cell of a single column as a blank line.
+        if self.layout.width == 1 && record.follows_blank {
+            let warning = "skipped the blank line above; write NA for a missing value";
+            self.warn_of_line(record.line, warning);
+        }
+        Some(Ok(match self.row(&record) {
+            Ok(row) => Line::Row(row),
+            // The rows below it would be read under the wrong names.
+            Err(_) if header::names_all(&record.cells, &self.request) => {
+                let error = Error::of_line(record.line, Problem::SecondHeader).within(&self.file);
+                if self.is_for_server {
+                    (self.warn)(error.to_string());
+                }
+                self.failure = Some(error);
+                Line::Void
+            }
+            Err(error) => {
+                let text = self.text(&record);
+                Line::Bad(BadRow { error: error.within(&self.file), record: record.cells, text })
+            }
+        }))
     }
 
+    /// Takes a record, and learns from those ahead how the file writes numbers.
     fn next_record(&mut self) -> Option<Result<Record, Error>> {
-        if self.ahead.is_empty() {
-            self.read_ahead();
+        let Self { ahead, layout, request, notation, .. } = self;
+        ahead.next(|record| {
+            if record.cells.len() == layout.width {
+                let columns = request.columns.iter().chain(&request.optional).zip(&layout.places);
+                let numeric = columns.filter(|(column, _)| column.is_numeric());
+                let cells = numeric.filter_map(|(_, place)| record.cells.get((*place)?));
+                notation.observe(cells.map(text::bare));
+            }
+        })
+    }
+
+    fn reason_to_skip(&self, record: &Record) -> Option<&'static str> {
+        if Some(&record.cells) == self.header() {
+            return Some("skipped, as it repeats the header");
         }
-        let next = self.ahead.pop_front()?;
-        self.ahead_bytes -= next.as_ref().map_or(0, Record::memory);
-        Some(next)
+        (self.skips_empty_rows && record.is_empty()).then_some("skipped, as it has no values")
     }
 
     fn row(&mut self, record: &Record) -> Result<Row, Error> {
         let Record { line, cells, .. } = record;
+        let mut text = self.text(record);
         if record.is_empty() {
             self.warn_of_line(*line, "no values, so it counts as a row of missing values");
-            let cells = vec![f64::NAN; self.parsers.len()];
-            return Ok(Row { line: *line, cells, text: self.layout.text.map(|_| String::new()) });
+            text = self.layout.text.map(|_| String::new());
+        } else {
+            self.layout.check_width(record, !self.has_fitted)?;
+            self.has_fitted = true;
+            if TOTALS.iter().any(|word| word.eq_ignore_ascii_case(cells[0].trim()))
+                && !self.layout.places.contains(&Some(0))
+            {
+                self.warn_of_line(*line, "this looks like a row of totals, but counts as a row");
+            }
+            if let Some(place) = self.layout.text {
+                self.check_text(record, place)?;
+            }
         }
-        self.layout.check_width(record)?;
-        if TOTALS.iter().any(|word| word.eq_ignore_ascii_case(cells[0].trim()))
-            && !self.layout.places.contains(&Some(0))
-        {
-            self.warn_of_line(*line, "this looks like a row of totals, but counts as a row");
-        }
-        let text = self.text(record);
-        if let Some(place) = self.layout.text
-            && cell::is_garbled(&cells[place])
-        {
-            return Err(self.layout.error(*line, place, Problem::Encoding));
-        }
-        let cells = (0..self.parsers.len()).map(|column| self.cell(record, column));
-        Ok(Row { line: *line, cells: cells.collect::<Result<_, _>>()?, text })
+        // No early end, whose speed would tell a server which cell was unreadable.
+        let is_empty = record.is_empty();
+        let cells: Vec<_> =
+            (0..self.layout.places.len()).map(|index| self.cell(record, index, is_empty)).collect();
+        Ok(Row { line: *line, cells: cells.into_iter().collect::<Result<_, _>>()?, text })
     }
 
     fn text(&self, record: &Record) -> Option<String> {
@@ -302,28 +300,48 @@ impl Rows {
         Some(record.cells[place].to_owned())
     }
 
-    fn cell(&mut self, record: &Record, column: usize) -> Result<f64, Error> {
-        let Some(place) = self.layout.places[column] else { return Ok(f64::NAN) };
-        let read = |rows: &Self| rows.parsers[column].read(&record.cells[place], &rows.notation);
-        let mut cell = read(self);
-        if matches!(cell, Err(Problem::AmbiguousNumber { .. })) {
-            while self.notation.is_open()
-                && self.ahead.len() < LOOK_AHEAD.0
-                && self.ahead_bytes < LOOK_AHEAD.1
-                && self.read_ahead()
-            {}
-            cell = read(self);
+    /// Refuses text that is not what its writer meant.
+    fn check_text(&self, record: &Record, place: usize) -> Result<(), Error> {
+        let problem = if text::is_garbled(&record.cells[place]) {
+            Problem::Encoding
+        } else if record.has_stray_quote(place) {
+            Problem::StrayQuote
+        } else {
+            return Ok(());
+        };
+        Err(self.layout.error(record.line, place, problem))
+    }
+
+    fn cell(&mut self, record: &Record, index: usize, is_empty_row: bool) -> Result<f64, Error> {
+        let Some(place) = self.layout.places[index] else { return Ok(f64::NAN) };
+        let cell = match is_empty_row {
+            true => Cell::Missing,
+            false => Cell::Text(text::unquoted(&record.cells[place])),
+        };
+        let reading = self.column(index).read(cell, &Spelling::of_files(self.notation));
+        if !is_empty_row && reading.as_ref().map_or(true, |reading| reading.is_unseen) {
+            self.check_text(record, place)?;
         }
-        match cell.map_err(|problem| self.layout.error(record.line, place, problem))? {
-            Cell::Value(value) => Ok(value),
-            Cell::Unseen => {
-                if !std::mem::replace(&mut self.warned_of_unseen[column], true) {
-                    let note = self.layout.error(record.line, place, Problem::UnseenIsMissing);
-                    (self.warn)(note.within(&self.file).to_string());
-                }
-                Ok(f64::NAN)
+        let error = |problem| self.layout.error(record.line, place, problem);
+        let reading = reading.map_err(|problem| error(Problem::Cell(problem)))?;
+        let doubt = match cell {
+            _ if reading.is_unseen && reading.value.is_nan() => Some(Problem::UnseenIsMissing),
+            Cell::Text(text) if self.column(index).is_hashed() && text::is_odd_integer(text) => {
+                Some(Problem::IntegerAsText)
             }
+            _ => None,
+        };
+        if let Some(doubt) = doubt.filter(|_| !self.warned_of_column[index]) {
+            let note = error(doubt).within(&self.file);
+            self.warned_of_column[index] = true;
+            (self.warn)(note.to_string());
         }
+        Ok(reading.value)
+    }
+
+    fn column(&self, index: usize) -> &Column {
+        let Request { columns, optional, .. } = &self.request;
+        columns.get(index).unwrap_or_else(|| &optional[index - columns.len()])
     }
 
     fn warn_of_line(&mut self, line: u64, warning: &str) {
@@ -336,41 +354,40 @@ impl Rows {
     }
 }
 
+/// For rows that are not sent, so a failure need not wait.
 impl Iterator for Rows {
     type Item = Result<Result<Row, BadRow>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let record = loop {
-            let record = match self.next_record()? {
-                Ok(record) => record,
-                Err(error) => return Some(Err(error.within(&self.file))),
-            };
-            if Some(&record.cells) == self.header() {
-                self.warn_of_line(record.line, "skipped, as it repeats the header");
-            } else if self.skips_empty_rows && record.is_empty() {
-                self.warn_of_line(record.line, "skipped, as it has no values");
-            } else {
-                break record;
+        loop {
+            if let Some(error) = self.failure.take() {
+                self.ahead.close();
+                return Some(Err(error));
             }
-        };
-        // A spreadsheet saves an empty cell of a single column as a blank line.
-        if self.layout.width == 1 && record.follows_blank {
-            let warning = "skipped the blank line above; write NA for a missing value";
-            self.warn_of_line(record.line, warning);
+            match self.next_line()? {
+                Ok(Line::Row(row)) => return Some(Ok(Ok(row))),
+                Ok(Line::Bad(bad)) => return Some(Ok(Err(bad))),
+                Ok(Line::Padding | Line::Void) => {}
+                Err(error) => return Some(Err(error)),
+            }
         }
-        Some(match self.row(&record) {
-            Ok(row) => Ok(Ok(row)),
-            // The rows below it would be read under the wrong names.
-            Err(_) if header::names_all(&record.cells, &self.request) => {
-                self.ended = true;
-                self.ahead.clear();
-                Err(Error::of_line(record.line, Problem::SecondHeader).within(&self.file))
-            }
-            Err(error) => {
-                let text = self.text(&record);
-                Ok(Err(BadRow { error: error.within(&self.file), record: record.cells, text }))
-            }
-        })
+    }
+}
+
+impl Iterator for Lines {
+    type Item = Result<Line, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match self.0.is_for_server {
+            true => self.0.next_line(),
+            false => Some(self.0.next()?.map(|row| row.map_or_else(Line::Bad, Line::Row))),
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let rows = &self.0;
+        let is_line = |record| rows.is_padded() || rows.reason_to_skip(record).is_none();
+        (rows.padding.unwrap_or(0) + usize::from(rows.ahead.at_hand().is_some_and(is_line)), None)
     }
 }
 

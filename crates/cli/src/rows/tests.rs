@@ -3,8 +3,10 @@
 use std::io::{self, Cursor, Read, Write};
 use std::sync::mpsc;
 
-use super::{Column, Dialect, Mark, Matching, Request, Rows};
-use crate::results::as_text;
+use silentwood::Unseen;
+use silentwood::binding::{Column, Mark};
+
+use super::{Dialect, Input, Lines, Matching, Request, Rows};
 
 const CLEAN: &str = "40 0.5 1 | 7 NaN 0";
 
@@ -14,8 +16,12 @@ fn assert_has(text: &str, part: &str) {
 }
 
 fn categorical(name: &str, categories: &[&str], unseen_is_missing: bool) -> Column {
-    let categories = categories.iter().map(|&name| name.to_owned()).collect();
-    Column { name: name.to_owned(), categories, unseen_is_missing }
+    let categories: Vec<_> = categories.iter().map(|&name| name.to_owned()).collect();
+    Column::categorical(
+        name,
+        &categories,
+        if unseen_is_missing { Unseen::Missing } else { Unseen::Refused },
+    )
 }
 
 fn request(columns: impl Into<Vec<Column>>, matching: Matching) -> Request {
@@ -37,9 +43,16 @@ fn pair() -> Request {
 
 /// The rows and errors of a file as one line of text, and its warnings.
 fn read_with(file: impl AsRef<[u8]>, request: Request, dialect: &Dialect) -> (String, String) {
+    read_input(stored(file), request, dialect)
+}
+
+fn stored(file: impl AsRef<[u8]>) -> Input {
+    Input::stored("t.csv", Cursor::new(file.as_ref().to_vec()))
+}
+
+fn read_input(input: Input, request: Request, dialect: &Dialect) -> (String, String) {
     let (sender, warnings) = mpsc::channel();
-    let input = Cursor::new(file.as_ref().to_vec());
-    let rows = Rows::new("t.csv", input, request, dialect, move |text| sender.send(text).unwrap());
+    let rows = Rows::new(input, request, dialect, move |text| sender.send(text).unwrap());
     let show = |item: <Rows as Iterator>::Item| match item {
         Ok(Ok(row)) => {
             let cells = row.cells.iter().map(f64::to_string);
@@ -57,6 +70,16 @@ fn read_with(file: impl AsRef<[u8]>, request: Request, dialect: &Dialect) -> (St
 
 fn read(file: impl AsRef<[u8]>, request: Request) -> String {
     read_with(file, request, &Dialect::default()).0
+}
+
+fn read_for_server(file: &str, request: Request) -> String {
+    read_input(stored(file).for_server(true), request, &Dialect::default()).0
+}
+
+/// How many rows a server gets.
+fn sent(file: &str, request: Request, dialect: &Dialect) -> usize {
+    let rows = Rows::new(stored(file).for_server(true), request, dialect, drop);
+    rows.map_or(0, |rows| Lines(rows).map_while(Result::ok).count())
 }
 
 #[test]
@@ -77,6 +100,7 @@ fn saved_files_read_as_the_clean_one() {
         "age,debt_ratio,home\n40,0.5,café\nage,debt_ratio,home\n7,,own\n",
     ] {
         assert_eq!(read(file, named()), CLEAN, "{file:?}");
+        assert_eq!(read_for_server(file, named()), CLEAN, "{file:?}");
     }
 }
 
@@ -119,13 +143,15 @@ fn unusable_tables_are_refused() {
         ("a,b,c\n1,2,\"x\n3,4,\"y\n", "fatal t.csv, line 2: a quote opens"),
     ] {
         assert_has(&read(file, pair()), cause);
+        assert_has(&read_for_server(file, pair()), cause);
     }
 }
 
 #[test]
 fn an_endless_row_is_refused() {
     let input = Cursor::new("a,b\n1,\"").chain(io::repeat(b'x'));
-    let mut rows = Rows::new("t.csv", input, pair(), &Dialect::default(), drop).unwrap();
+    let mut rows =
+        Rows::new(Input::stored("t.csv", input), pair(), &Dialect::default(), drop).unwrap();
     assert_has(&rows.next().unwrap().err().unwrap().to_string(), "line 2: the row is longer");
     assert!(rows.next().is_none());
 }
@@ -184,6 +210,14 @@ fn categories_follow_their_library() {
 }
 
 #[test]
+fn a_hashed_column_warns_only_of_integers_in_another_form() {
+    let hashed = || request([Column::categorical("zip", &[], Unseen::Hashed)], Matching::ByName);
+    assert_eq!(read_with("zip\n7\nNA\n7.5\n", hashed(), &Dialect::default()).1, "");
+    let (_, warnings) = read_with("zip\n7\n7.0\n007\n", hashed(), &Dialect::default());
+    assert!(warnings.contains("line 3, column 1") && warnings.lines().count() == 1, "{warnings}");
+}
+
+#[test]
 fn odd_rows_are_reported() {
     let (_, warnings) = read_with("id,a,b\nx,1,2\nTotal,1,2\n", pair(), &Dialect::default());
     assert_has(&warnings, "line 3: this looks like a row of totals");
@@ -214,6 +248,7 @@ fn a_model_without_names_goes_by_position() {
         let (rows, warnings) = read_with(file, unnamed(), &Dialect::default());
         assert_eq!(rows, "1.5 2 NaN | 4 5 6", "{file:?}");
         assert_has(&warnings, "by position");
+        assert_eq!(read_for_server(file, unnamed()), rows, "{file:?}");
     }
     assert_eq!(read("f2,other,f0,f1\n3,x,1,2\n", unnamed()), "1 2 3");
     let with_id = Request { text: Some("ID".into()), ..unnamed() };
@@ -231,6 +266,7 @@ fn a_model_without_names_goes_by_position() {
         ("0,1,2\n", "line 1: this line could be a header or a row"),
     ] {
         assert_has(&read(file, unnamed()), cause);
+        assert_has(&read_for_server(file, unnamed()), cause);
     }
     for (header, expected) in [(true, "4 5 6"), (false, "0 1 2 | 4 5 6")] {
         let dialect = Dialect { header: Some(header), ..Dialect::default() };
@@ -239,19 +275,106 @@ fn a_model_without_names_goes_by_position() {
 }
 
 #[test]
-fn a_row_is_given_before_the_next_arrives() {
+fn a_row_of_a_pipe_is_given_before_the_next_arrives_even_if_it_is_ambiguous() {
     let (input, mut pipe) = io::pipe().unwrap();
-    pipe.write_all(b"a,b\r\n1.234,2\r\n").unwrap();
-    let mut rows = Rows::new("t.csv", input, pair(), &Dialect::default(), drop).unwrap();
-    assert_eq!(rows.next().unwrap().unwrap().ok().unwrap().cells, [1.234, 2.0]);
+    pipe.write_all(b"a;b\r\n1,234;2\r\n").unwrap();
+    let input = Input { is_live: true, ..Input::stored("t.csv", input) };
+    let mut rows = Rows::new(input, pair(), &Dialect::default(), drop).unwrap();
+    let mut next = || rows.next().unwrap().unwrap();
+    assert_has(&next().err().unwrap().error.to_string(), "is ambiguous");
+    for (line, cells) in [("0,5;3\r\n", [0.5, 3.0]), ("1,234;4\r\n", [1.234, 4.0])] {
+        pipe.write_all(line.as_bytes()).unwrap();
+        assert_eq!(next().ok().unwrap().cells, cells);
+    }
 }
 
 #[test]
-fn only_formulas_are_escaped() {
-    for text in ["-123", "+4420", "-1.5e3", "-0,5", "007", "a=b", "-", "", " x"] {
-        assert_eq!(as_text(text), text);
+fn a_quote_in_an_identifier_is_read_as_it_was_written_or_not_at_all() {
+    let with_id = || Request { text: Some("id".into()), ..pair() };
+    for (lines, expected) in [
+        (r#""Bob \"B\" Ray",1,2"#, r#"Bob "B" Ray 1 2"#),
+        ("\"5\\\"\",1,2\r\n\"a,\\\\b\",3,4\r\nc\\d,5,6", r#"5" 1 2 | a,\b 3 4 | c\d 5 6"#),
+        (r#""C:\a,b\",1,2"#, r"C:\a,b\ 1 2"),
+        (r#""\\host \""x\""",1,2"#, r#"\\host \"x\" 1 2"#),
+        (r#"5" disk,1,2"#, r#"5" disk 1 2"#),
+    ] {
+        assert_eq!(read(format!("id,a,b\n{lines}\n"), with_id()), expected);
     }
-    for text in ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "-inf", "\t=1", " =1", "+44 20"] {
-        assert_eq!(as_text(text), format!("'{text}"));
+    for line in [r#""Bob "B" Ray",1,2"#, r#""Bob" Ray,1,2"#] {
+        assert_has(
+            &read(format!("id,a,b\n{line}\n"), with_id()),
+            "column 1 (\"id\"): a quote stands",
+        );
     }
+    let inches = || request([categorical("size", &["5\" disk"], true)], Matching::ByName);
+    assert_eq!(read("size\n\"5\\\" disk\"\n", inches()), "0");
+    assert_has(&read("size\n\"5\" disk\"\n", inches()), "a quote stands");
+}
+
+#[test]
+fn a_refusal_names_the_real_cause() {
+    for (file, cause) in [
+        (&b"\x1f\x8b\x08\0\0\0"[..], "not CSV, but compressed with gzip; unpack it"),
+        (b"PK\x03\x04\x14\0", "a workbook"),
+        (b"PAR1\x15\x04", "Parquet"),
+        (b"\"a\",\"b\"\n\"1\",0.5,2\n", "line 2, column 3: the row is long: it has one cell more"),
+        (b"\"a\"\t\"b\"\n\"Fiat\"\t0.5\t2\n", "row.names = FALSE"),
+        (b"\"a\" \"b\"\n\"1\" 0.5 2\n", "line 1: spaces separate the columns"),
+    ] {
+        assert_has(&read(file, pair()), cause);
+    }
+}
+
+/// Requests that a cheating server might make of a file that may hold these cells.
+fn forged_requests() -> impl Iterator<Item = Request> {
+    let cells = ["age", "home", "41", "42", "own", "rent", "1,234", "age,home"];
+    let lists = cells.into_iter().flat_map(move |one| cells.map(|other| vec![one, other]));
+    lists.chain(cells.map(|one| vec![one])).flat_map(|names| {
+        let numeric = || names.iter().map(|&name| Column::numeric(name)).collect::<Vec<_>>();
+        let with = |categories: &[&str]| {
+            names.iter().map(|name| categorical(name, categories, false)).collect::<Vec<_>>()
+        };
+        let kinds = || [numeric(), with(&["41", "own"]), with(&["rent"])];
+        let by_name = kinds().map(|columns| request(columns, Matching::ByName));
+        by_name.into_iter().chain(kinds().map(|columns| request(columns, Matching::ByPosition)))
+    })
+}
+
+#[test]
+fn no_request_makes_the_number_of_rows_sent_depend_on_a_cell() {
+    let tables = [
+        "41,own\n42,rent\n7,own\n",
+        "42,rent\n42,rent\n41,own\n",
+        "7,boat\nage,\n\"1,234\",\n",
+        "7,\n,\n41,42\n",
+    ];
+    let headless = Dialect { header: Some(false), ..Dialect::default() };
+    for (top, dialect) in [
+        ("age,home\n", &Dialect::default()),
+        ("Loans\n# today\nage,home\n", &Dialect::default()),
+        ("Loans,2024\nage,home\n", &Dialect::default()),
+        ("Loans,by age\nage,home\n", &Dialect::default()),
+        ("", &Dialect::default()),
+        ("", &headless),
+    ] {
+        let counts = |table| {
+            let file = format!("{top}{table}");
+            forged_requests().map(|request| sent(&file, request, dialect)).collect::<Vec<_>>()
+        };
+        let first = counts(tables[0]);
+        assert!(first.iter().any(|&count| count >= 3));
+        for table in &tables[1..] {
+            assert!(counts(table) == first, "{top:?} {table:?}");
+        }
+    }
+}
+
+#[test]
+fn a_plain_header_costs_no_padding_and_is_refused_at_once() {
+    let dialect = Dialect::default();
+    assert_eq!(sent("Loans\nb,a\n1,2\nb,a\n3,x\n", pair(), &dialect), 2);
+    for file in ["a,c\n1,2\n", "x,y\n1,2\n", ",x,y\n0,1,2\n", "x;y\n1,5;2,5\n"] {
+        assert_eq!(sent(file, pair(), &dialect), 0, "{file:?}");
+    }
+    assert_eq!(sent("a,b\n1,2\nb,a\n3,4\n", pair(), &dialect), 3);
 }

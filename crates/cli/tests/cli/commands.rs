@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::program::{Folder, assert_has, assert_results, fixtures, head, table};
+use crate::service::replica::Replica;
 
 fn inspect(folder: &Folder, arguments: &str) -> Value {
     serde_json::from_str(&folder.succeeds(&format!("inspect --json {arguments}")).out).unwrap()
@@ -76,6 +77,10 @@ fn wrong_usage_exits_with_2() {
         ("predict rows.csv --model model.json --batch 0", "--batch"),
         ("predict rows.csv --model model.json --resume", "--output"),
         ("predict rows.csv --model model.json -o -", "standard output"),
+        ("verify rows.csv", "give a model file"),
+        ("verify rows.csv --server localhost:1", "--expected"),
+        ("verify model.json rows.csv --name a", "--server"),
+        ("inspect model.json --name a", "cannot be used with"),
         ("inspect model.json --threads 0", "--threads"),
         ("inspect model.json --quantize 16", "--validation"),
         ("inspect model.json --quantize 12 --validation valid.csv", "32, 16, 8"),
@@ -136,13 +141,16 @@ fn inspect_tells_the_owner_what_clients_learn() {
 #[test]
 fn verify_passes_only_the_right_results() {
     let folder = Folder::of("xgb_binary").first_rows(2);
-    assert_has(&folder.succeeds("verify model.json rows.csv").out, "2 rows agree");
+    let unproven = folder.succeeds("verify model.json rows.csv").out;
+    assert!(unproven.starts_with("checked: the encrypted results of 2 rows agree"), "{unproven}");
+    assert_has(&unproven, "\nnot checked: that this forest");
     let verify = "verify model.json rows.csv --expected expected.csv";
     let expected = folder.read("expected.csv");
     folder.succeeds(verify);
     let margins = table(&expected).into_iter().map(|row| row[0].replace('.', ",") + ";\r\n");
     folder.write("expected.csv", margins.collect::<String>() + ";\r\n");
     assert_has(&folder.succeeds(verify).out, "in margin_0;");
+    assert_has(&folder.succeeds(verify).out, "not checked: prob_0, prob_1, label");
 
     for (wrong, message) in [
         ("margin_0\n0.8854\n1.113778\n".to_owned(), "line 2: margin_0 is 0.8853"),
@@ -157,6 +165,49 @@ fn verify_passes_only_the_right_results() {
         folder.exits(1, verify, message);
     }
     folder.first_rows(0).exits(1, "verify model.json rows.csv", "nothing was verified");
+}
+
+#[test]
+fn verify_checks_a_server_against_the_library_or_the_owners_file() {
+    let folder = Folder::of("xgb_binary").first_rows(2);
+    folder.write("other.json", fs::read(fixtures().join("xgb_dart/model.json")).unwrap());
+    for (served, status, message) in
+        [("model.json", 0, ""), ("other.json", 1, "2 of 2 rows differ")]
+    {
+        let replica = Replica::start(&folder, served);
+        for reference in ["rows.csv --expected expected.csv", "model.json rows.csv"] {
+            folder.exits(
+                status,
+                &format!("verify {reference} --server {}", replica.address),
+                message,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_secret_in_place_of_its_files_name_is_not_repeated() {
+    let folder = Folder::of("xgb_binary");
+    let predict = "predict rows.csv --server localhost:1";
+    for (arguments, flag) in [
+        (format!("{predict} --token-file s3cret"), "--token-file"),
+        (format!("{predict} --tls-ca s3cret"), "--tls-ca"),
+        (format!("{predict} --client-cert s3cret --client-key s3cret"), "--client-"),
+        ("serve model.json --token-file s3cret".to_owned(), "--token-file"),
+        ("serve model.json --tls-cert model.json --tls-key s3cret".to_owned(), "--tls-key"),
+    ] {
+        assert!(!folder.exits(1, &arguments, flag).err.contains("s3cret"), "{arguments}");
+    }
+    let pem = "-----BEGIN PRIVATE KEY-----\ns3cret\n-----END PRIVATE KEY-----";
+    for output in [
+        folder.command(predict).env("SILENTWOOD_TOKEN_FILE", "s3cret").output(),
+        folder.command("predict --help").env("SILENTWOOD_TOKEN_FILE", "s3cret").output(),
+        folder.command(predict).args(["--client-key", pem]).output(),
+    ] {
+        let output = output.unwrap();
+        let shown = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(!shown.is_empty() && !shown.contains("s3cret"), "{shown}");
+    }
 }
 
 #[test]
@@ -179,6 +230,7 @@ fn lossy_options_report_what_they_changed() {
     let lossy = "--quantize 16 --cluster 0.2 --cluster-tolerance 0.1 --validation valid.csv";
     let run = folder.exits(0, &format!("compile model.json -o lossy.sw {lossy}"), "quantising: ");
     assert_has(run.err.split_once("clustering: ").unwrap().1, "accuracy went from");
+    assert_has(&run.err, "clustering, sweep 1, feature 1 of ");
     let report = &inspect(&folder, "lossy.sw")["private"];
     assert!(report["served"]["thresholds"].as_u64() < report["original"]["thresholds"].as_u64());
     folder.succeeds("verify lossy.sw rows.csv");

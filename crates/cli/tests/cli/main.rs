@@ -2,9 +2,11 @@
 
 mod cases;
 mod commands;
+mod distrust;
 #[cfg(feature = "federated")]
 mod federate;
 mod label;
+mod library;
 mod predict;
 mod program;
 mod release;

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use serde_json::Value;
 
 use crate::program::{Folder, assert_has, assert_results, head, table};
+use crate::service::replica::{Replica, stats};
 
 const PREDICT: &str = "predict rows.csv --model model.json";
 
@@ -139,6 +140,46 @@ fn another_run_is_not_resumed() {
         folder.exits(1, &resume, message);
         assert_eq!(folder.read("out.csv"), old);
     }
+}
+
+#[test]
+fn another_version_is_not_resumed_even_if_its_last_row_agrees() {
+    let folder = Folder::of("xgb_binary").first_rows(2);
+    let (first, second) = (
+        Replica::start(&folder, "model.json --model-version 1"),
+        Replica::start(&folder, "model.json --model-version 2"),
+    );
+    let local = |options| format!("{PREDICT} {options}");
+    for (began, other) in
+        [(first.predict(""), second.predict("")), (local(""), local("--missing -999"))]
+    {
+        folder.succeeds(&format!("{began} -o out.csv"));
+        let cut = head(&folder.read("out.csv"), 2);
+        folder.write("out.csv", &cut);
+        folder.exits(1, &format!("{other} -o out.csv --resume"), "another model version wrote it");
+        assert_eq!(folder.read("out.csv"), cut);
+        assert_eq!(folder.succeeds(&format!("{began} -o out.csv --resume")).err, "");
+        assert_results(&folder.read("out.csv"), &folder.read("expected.csv"));
+    }
+    assert!(!second.get("/metrics").contains("queries_total{"));
+
+    // The release wrote no record.
+    std::fs::remove_file(folder.path("out.csv.version")).unwrap();
+    folder.write("out.csv", head(&folder.read("expected.csv"), 2));
+    folder.exits(0, &second.predict("-o out.csv --resume"), "only its last row can be compared");
+    assert_results(&folder.read("out.csv"), &folder.read("expected.csv"));
+    folder.exits(1, &first.predict("-o out.csv --resume"), "(version 2, manifest");
+}
+
+#[test]
+fn the_statistics_count_only_keys_that_were_sent() {
+    let folder = Folder::of("xgb_binary").first_rows(1);
+    let replica = Replica::start(&folder, "model.json");
+    let sent = [0, 1].map(|_| {
+        folder.succeeds(&replica.predict("--key-file keys --stats stats.json"));
+        stats(&folder)["key_bytes"].as_u64().unwrap()
+    });
+    assert!(sent[0] > 0 && sent[1] == 0, "{sent:?}");
 }
 
 #[test]

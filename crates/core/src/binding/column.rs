@@ -72,6 +72,11 @@ impl Column {
         self.categories.as_ref().is_none_or(|categories| categories.codes.are_values)
     }
 
+    /// Whether its names are [hashed](Unseen::Hashed), so that none can be told to be misspelled.
+    pub fn is_hashed(&self) -> bool {
+        self.categories.as_ref().is_some_and(|categories| categories.unseen == Unseen::Hashed)
+    }
+
     /// Whether `name` is one of its categories.
     pub fn has_category(&self, name: &str) -> bool {
         self.categories

@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<()> {
     let inputs = [Some(&*args.update), Some(&*args.key), args.token_file.as_deref()];
     files::keep_apart(&[Some(&args.output)], &inputs)?;
     check_writable(&args.output).with_context(|| files::cannot_write(&args.output))?;
-    let key = Key::from_bytes(&secrets::read(&args.key)?);
+    let key = Key::from_bytes(&secrets::read_credential("--key", &args.key)?);
     let key = key.with_context(|| args.key.display().to_string())?;
     let client = Client::new(&args.name, key).map_err(|error| Usage(format!("--{error}")))?;
 

@@ -1,21 +1,44 @@
 //! The owner's options, and loading a model with them.
 
+mod caps;
+mod progress;
+mod validation;
+
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, Resettable, TypedValueParser};
 use silentwood::{
     Comparison, Manifest, MinimumCaps, Model, ModelError, Options, Reveal, Schema, Validation,
 };
 
-use crate::rows::{Column, Dialect, Request, Rows};
+pub use self::caps::Raised;
+use crate::rows::Dialect;
 use crate::{Usage, console};
 
+/// The owner's options, as `silentwood compile` takes them, without the program's name.
+#[derive(clap::Parser)]
+#[command(no_binary_name = true)]
+// The validation rows may be in memory.
+#[command(mut_arg("quantize", |flag| flag.requires(Resettable::Reset)))]
+#[command(mut_arg("cluster", |flag| flag.requires(Resettable::Reset)))]
+pub struct OwnerFlags {
+    #[command(flatten)]
+    owner: OwnerArgs,
+    #[command(flatten)]
+    raised: Raised,
+    #[command(flatten)]
+    dialect: Dialect,
+}
+
+/// Gives the validation rows for a model's columns.
+pub type ValidationRows<'a> = &'a dyn Fn(&Schema) -> Result<Validation>;
+
 /// The options that go with a model file.
-#[derive(Clone, Default, clap::Args)]
+#[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Owner's options")]
 pub struct OwnerArgs {
     /// How cells are compared with thresholds [default: blind]
@@ -51,7 +74,7 @@ pub struct OwnerArgs {
     decision_threshold: Option<f64>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Method {
     /// Three round trips, and the least computation
     Blind,
@@ -59,12 +82,27 @@ enum Method {
     RangeCover,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Revealed {
     /// The margins, and the probabilities, values and label that follow from them
     Scores,
     /// The class, and nothing more
     Label,
+}
+
+impl OwnerFlags {
+    /// The options that the flags set, without any validation rows.
+    pub fn options(&self) -> Options {
+        let mut options = self.owner.options(self.dialect.category_codes);
+        options.minimum_caps = self.raised.caps();
+        options
+    }
+
+    /// Loads the `bytes` of a model file, which messages call `name`. `rows` stand in place of
+    /// `--validation`. The caller shows the model's warnings and report.
+    pub fn load(&self, name: &str, bytes: &[u8], rows: Option<ValidationRows>) -> Result<Model> {
+        self.owner.load_bytes(name, bytes, &self.dialect, self.options(), rows)
+    }
 }
 
 impl OwnerArgs {
@@ -126,26 +164,9 @@ impl OwnerArgs {
         options
     }
 
-    fn load_with(&self, path: &Path, dialect: &Dialect, mut options: Options) -> Result<Model> {
-        let name = path.display();
-        let described = |error| match error {
-            ModelError::OptionsAreFixed { .. } => anyhow::Error::new(Usage(format!(
-                "{name} is compiled, so its options and caps are fixed; leave them out, or \
-                 compile the original model again"
-            ))),
-            error => anyhow::Error::new(error).context(name.to_string()),
-        };
-        let bytes = read_model(path)?;
-        // A file without a schema is refused below, where the refusal has its figures.
-        if let Some(validation) = &self.validation
-            && let Ok(schema) = Model::read_schema(&bytes, &options)
-        {
-            options.validation = Some(self.read_validation(validation, &schema, dialect)?);
-            if self.quantize.is_none() && self.cluster.is_none() {
-                console::warn("--validation has no effect without --quantize or --cluster");
-            }
-        }
-        let model = Model::load_or_explain(&bytes, &options).map_err(described)?;
+    fn load_with(&self, path: &Path, dialect: &Dialect, options: Options) -> Result<Model> {
+        let name = path.display().to_string();
+        let model = self.load_bytes(&name, &read_model(path)?, dialect, options, None)?;
         for warning in model.warnings() {
             console::warn(format_args!("{name}: {warning}"));
         }
@@ -159,47 +180,36 @@ impl OwnerArgs {
         Ok(model)
     }
 
-    fn read_validation(
+    fn load_bytes(
         &self,
-        path: &Path,
-        schema: &Schema,
+        name: &str,
+        bytes: &[u8],
         dialect: &Dialect,
-    ) -> Result<Validation> {
-        let name = path.display();
-        let numbered = (0..schema.output.margins).map(|target| format!("label_{target}"));
-        let usual: Vec<_> = ["label".to_owned()].into_iter().chain(numbered).collect();
-        let names = if self.label.is_empty() { &usual } else { &self.label };
-        let optional = names.iter().map(|name| Column::classes(name, schema)).collect();
-        let request = Request { optional, ..Request::features(schema, None) };
-        let rows = Rows::open(path, request, dialect, console::warn)?.skipping_empty_rows();
-
-        let features = schema.features.len();
-        let (found, absent): (Vec<_>, Vec<_>) =
-            (0..names.len()).partition(|index| rows.has_column(features + index));
-        if let Some(&index) = absent.first()
-            && (!self.label.is_empty() || found.is_empty() && self.cluster.is_some())
+        mut options: Options,
+        rows: Option<ValidationRows>,
+    ) -> Result<Model> {
+        // A file without a schema is refused below, where the refusal has its figures.
+        if (rows.is_some() || self.validation.is_some())
+            && let Ok(schema) = Model::read_schema(bytes, &options)
         {
-            bail!("{name} has no label column {:?}; add it, or name it with --label", names[index]);
-        }
-        let (mut cells, mut labels) = (Vec::new(), Vec::new());
-        for row in rows {
-            let mut row = row?.map_err(|bad| bad.error)?;
-            for &index in &found {
-                let (line, value) = (row.line, row.cells[features + index]);
-                ensure!(
-                    value.is_finite(),
-                    "{name}, line {line}, column {:?}: the label is missing; give it, or remove \
-                     the row",
-                    names[index]
-                );
-                let class = schema.output.classes.get(value as usize).cloned();
-                labels.push(class.unwrap_or_else(|| value.to_string()));
+            let needs_labels = self.cluster.is_some();
+            let from_file =
+                |path| validation::read(&self.label, path, &schema, dialect, needs_labels);
+            let in_memory = rows.map(|rows| rows(&schema));
+            options.validation =
+                in_memory.or_else(|| self.validation.as_deref().map(from_file)).transpose()?;
+            if self.quantize.is_none() && self.cluster.is_none() {
+                console::warn("--validation has no effect without --quantize or --cluster");
             }
-            row.cells.truncate(features);
-            cells.push(row.cells);
         }
-        ensure!(!cells.is_empty(), "{name} has no rows; give some that training did not see");
-        Ok(Validation::new(cells, labels))
+        let load = |options: &Options| Model::load_or_explain(bytes, options);
+        progress::showing(name, options, load).map_err(|error| match error {
+            ModelError::OptionsAreFixed { .. } => anyhow::Error::new(Usage(format!(
+                "{name} is compiled, so its options and caps are fixed; leave them out, or \
+                 compile the original model again"
+            ))),
+            error => anyhow::Error::new(error).context(name.to_owned()),
+        })
     }
 }
 
@@ -239,7 +249,7 @@ fn probability(text: &str) -> Result<f64, &'static str> {
     )
 }
 
-pub fn not_negative(text: &str) -> Result<f64, &'static str> {
+fn not_negative(text: &str) -> Result<f64, &'static str> {
     number(text, |value| (0.0..f64::INFINITY).contains(&value), "expected a number, 0 or more")
 }
 
