@@ -56,9 +56,11 @@ fn forest(saved: &Saved, columns: &Columns, schema: Schema, bias: Vec<f64>) -> R
     let conditions = Conditions::new(saved, columns, &mut effort)?;
     let mut unfolder = Unfolder::new(saved, &conditions, schema, effort)?;
     for tree in &saved.trees {
-        let mut nodes = unfolder.unfold(tree)?;
-        let count = nodes.len();
-        builder.tree(0, count, |at| Ok(std::mem::replace(&mut nodes[at], Node::Leaf(vec![]))))?;
+        for mut nodes in unfolder.unfold(tree)? {
+            let count = nodes.len();
+            builder
+                .tree(0, count, |at| Ok(std::mem::replace(&mut nodes[at], Node::Leaf(vec![]))))?;
+        }
     }
     Ok(builder.finish())
 }

@@ -33,10 +33,11 @@ pub(super) enum Axis {
     Outcome { column: usize, passing: KeySet },
 }
 
-/// A point is the sum of its digits, each times its axis's stride.
+/// A point holds its digits side by side, the first axis's in the lowest bits.
 pub(super) struct Space {
     pub axes: Vec<Axis>,
-    strides: Vec<u64>,
+    /// The bits of each axis.
+    masks: Vec<u64>,
 }
 
 pub(super) struct Condition {
@@ -67,22 +68,24 @@ pub(super) struct Open {
 
 impl Space {
     pub(super) fn new(axes: Vec<Axis>) -> Result<Self> {
-        let (mut strides, mut volume) = (Vec::new(), 1_u64);
+        let (mut masks, mut bits) = (Vec::new(), 0);
         for axis in &axes {
-            strides.push(volume);
-            volume = volume.saturating_mul(axis.digits() as u64);
+            let start = bits;
+            bits += axis.digits().max(2).next_power_of_two().ilog2() as usize;
+            at_most(bits, 63, "bits in a combination of categories")?;
+            masks.push((1 << bits) - (1 << start));
         }
-        at_most(volume.ilog2() as usize, 62, "bits in a combination of categories")?;
-        Ok(Self { axes, strides })
+        Ok(Self { axes, masks })
     }
 
     pub(super) fn point(&self, digits: impl Iterator<Item = usize>) -> u64 {
-        digits.zip(&self.strides).map(|(digit, stride)| digit as u64 * stride).sum()
+        digits.zip(&self.masks).map(|(digit, mask)| (digit as u64) << mask.trailing_zeros()).sum()
     }
+}
 
-    fn digit(&self, point: u64, axis: usize) -> usize {
-        (point / self.strides[axis] % self.axes[axis].digits() as u64) as usize
-    }
+/// A point's digit on the axis that has this mask.
+fn digit(point: u64, mask: u64) -> usize {
+    ((point & mask) >> mask.trailing_zeros()) as usize
 }
 
 impl Condition {
@@ -97,9 +100,11 @@ impl Condition {
         effort.spend(digits + self.exceptions.len() * space.axes.len())?;
         let live: Vec<_> =
             space.axes.iter().map(|axis| axis.live(&region[axis.column()])).collect();
-        let is_live =
-            |&point: &u64| live.iter().zip(0..).all(|(live, n)| live[space.digit(point, n)]);
-        let exceptions: Vec<_> = self.exceptions.iter().copied().filter(is_live).collect();
+        let mut exceptions = self.exceptions.clone();
+        for (live, &mask) in live.iter().zip(&space.masks).filter(|(live, _)| live.contains(&false))
+        {
+            exceptions.retain(|&point| live[digit(point, mask)]);
+        }
         let condition = Self { space: space.clone(), usual: self.usual, exceptions };
 
         let classes = (0..live.len()).map(|axis| (axis, condition.classes(axis, &live[axis])));
@@ -133,16 +138,19 @@ impl Condition {
 
     /// The live digits of an axis, by class. A class without exceptions comes first.
     fn classes(&self, axis: usize, live: &[bool]) -> Vec<Vec<usize>> {
+        let digits = (0..live.len()).filter(|&digit| live[digit]);
+        if self.exceptions.is_empty() || digits.clone().count() == 1 {
+            return vec![digits.collect()];
+        }
+        let mask = self.space.masks[axis];
         let mut exceptions_of = vec![Vec::new(); live.len()];
         for &point in &self.exceptions {
-            let digit = self.space.digit(point, axis);
-            exceptions_of[digit].push(point - digit as u64 * self.space.strides[axis]);
+            exceptions_of[digit(point, mask)].push(point & !mask);
         }
         let mut classes = BTreeMap::<_, Vec<_>>::new();
-        for (digit, exceptions) in exceptions_of.into_iter().enumerate() {
-            if live[digit] {
-                classes.entry((exceptions.len(), exceptions)).or_default().push(digit);
-            }
+        for digit in digits {
+            let exceptions = &exceptions_of[digit];
+            classes.entry((exceptions.len(), exceptions)).or_default().push(digit);
         }
         classes.into_values().collect()
     }

@@ -32,6 +32,7 @@ pub(super) struct Unfolder<'a> {
     schema: Schema,
     truth_columns: BTreeSet<usize>,
     effort: Effort,
+    /// Of the tree in `nodes`, which alone could outgrow any memory.
     tally: Tally,
     /// For each column, the keys of the rows that reach the next node.
     region: Vec<KeySet>,
@@ -44,6 +45,18 @@ struct Level {
     /// What passing it adds to the position of the leaf's amounts.
     step: usize,
     open: Rc<Open>,
+    /// Whether all leaves are zero where it has its usual outcome.
+    is_gate: bool,
+}
+
+/// A test of one column must be decided on every path, so it adds no leaves by going early, and
+/// it may spare a combination some of its cases. If it cannot, and has few cuts, it goes last: a
+/// split is copied into every branch above it, cuts and all.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Early { cuts: Reverse<usize> },
+    Combined { classes: usize },
+    Last,
 }
 
 impl<'a> Unfolder<'a> {
@@ -65,44 +78,100 @@ impl<'a> Unfolder<'a> {
         })
     }
 
-    /// The tree's nodes, the root first.
-    pub(super) fn unfold(&mut self, tree: &Tree) -> Result<Vec<Node>> {
-        match *tree {
-            Tree::Nested { root } => self.nested(root, None, 0)?,
-            Tree::Symmetric { ref tests, mut first_amount } => {
-                let leaves = 2_usize.saturating_pow(tests.len() as u32);
-                at_most(leaves, limits::LEAVES, "leaves")?;
-                self.amounts(first_amount, leaves)?;
-                let mut levels = Vec::new();
-                for (bit, &test) in tests.iter().enumerate().rev() {
-                    let step = self.saved.margins << bit;
-                    match self.open(test)? {
-                        Narrowed::Decided(passes) => first_amount += usize::from(passes) * step,
-                        Narrowed::Open(open) => levels.push(Level { step, open }),
-                    }
-                }
-                self.symmetric(&levels, first_amount, 0)?;
+    /// Trees that add up to the given one, each as its nodes with the root first.
+    pub(super) fn unfold(&mut self, tree: &Tree) -> Result<Vec<Vec<Node>>> {
+        let (tests, first_amount) = match *tree {
+            Tree::Symmetric { ref tests, first_amount } => (tests, first_amount),
+            Tree::Nested { root } => {
+                self.nested(root, None, 0)?;
+                return Ok(vec![self.finish()]);
+            }
+        };
+        let leaves = 2_usize.saturating_pow(tests.len() as u32);
+        at_most(leaves, limits::LEAVES, "leaves")?;
+        let mut amounts = self.amounts(first_amount, leaves)?;
+        let mut levels = Vec::new();
+        for (bit, &test) in tests.iter().enumerate().rev() {
+            let step = self.saved.margins << bit;
+            match self.open(test)? {
+                Narrowed::Decided(passes) => amounts = &amounts[usize::from(passes) * step..],
+                Narrowed::Open(open) => levels.push(Level { step, open, is_gate: false }),
             }
         }
-        Ok(std::mem::take(&mut self.nodes))
+        self.symmetric(&levels, amounts, 0)?;
+        let whole = self.finish();
+        self.peel(whole, &levels, amounts)
     }
 
-    fn symmetric(&mut self, levels: &[Level], first_amount: usize, depth: usize) -> Result<()> {
-        let Some(next) = levels.iter().min_by_key(|level| urgency(&level.open, levels)) else {
-            return self.leaf(first_amount);
+    /// Writes a tree as a sum of smaller ones, for as long as that saves leaves.
+    ///
+    /// One tree leaves out the most intricate level, as if that always had its usual outcome. The
+    /// other adds the difference. There the level is a *gate*: it goes first, and wherever it turns
+    /// out as usual, a single zero stands for all the levels below.
+    ///
+    /// ```text
+    ///                usual  exception       any      usual  exception
+    /// other levels:    a        b      =     a    +    0      b - a
+    ///                  c        d            c         0      d - c
+    /// ```
+    fn peel(
+        &mut self,
+        whole: Vec<Node>,
+        levels: &[Level],
+        amounts: &[f64],
+    ) -> Result<Vec<Vec<Node>>> {
+        let candidates =
+            levels.iter().enumerate().filter(|(_, l)| l.open.is_combined && !l.is_gate);
+        let Some((gate, Level { step, open, .. })) =
+            candidates.max_by_key(|(_, level)| level.open.condition.exceptions.len())
+        else {
+            return Ok(vec![whole]);
         };
-        if self.all_leaves_equal(levels, first_amount, first_amount) {
-            return self.leaf(first_amount);
+        let usual = usize::from(open.condition.usual) * step;
+        let mut others = levels.to_vec();
+        others.remove(gate);
+        let mut gated = levels.to_vec();
+        gated[gate].is_gate = true;
+        self.effort.spend(amounts.len())?;
+        let mut differences = vec![0.0; amounts.len()];
+        for leaf in leaves_below(&others) {
+            for at in leaf..leaf + self.saved.margins {
+                differences[at + step - usual] = amounts[at + step - usual] - amounts[at + usual];
+            }
         }
+
+        self.symmetric(&others, &amounts[usual..], 0)?;
+        let rest = self.finish();
+        self.symmetric(&gated, &differences, 0)?;
+        let difference = self.finish();
+        if rest.len() + difference.len() >= whole.len() {
+            return Ok(vec![whole]);
+        }
+        let mut trees = self.peel(rest, &others, &amounts[usual..])?;
+        trees.extend(self.peel(difference, &gated, &differences)?);
+        Ok(trees)
+    }
+
+    /// `amounts` starts at the leaf of the rows that pass none of the `levels`.
+    fn symmetric(&mut self, levels: &[Level], amounts: &[f64], depth: usize) -> Result<()> {
+        let leaf = |first: usize| &amounts[first..][..self.saved.margins];
+        // Leaves that no training row reached are all zero, as are those behind a shut gate.
+        let differ = leaves_below(levels).any(|other| leaf(other) != leaf(0));
+        let Some(next) = levels.iter().filter(|_| differ).min_by_key(|level| level.urgency(levels))
+        else {
+            return self.leaf(leaf(0));
+        };
         self.split(&next.open, depth, |this, right| {
-            let (mut open_levels, mut first_amount) = (Vec::new(), first_amount);
-            for &Level { step, ref open } in levels {
-                match this.after(open, &next.open, right)? {
-                    Narrowed::Decided(passes) => first_amount += usize::from(passes) * step,
-                    Narrowed::Open(open) => open_levels.push(Level { step, open }),
+            let (mut open_levels, mut amounts) = (Vec::new(), amounts);
+            for level in levels {
+                match this.after(&level.open, &next.open, right)? {
+                    Narrowed::Decided(passes) => {
+                        amounts = &amounts[usize::from(passes) * level.step..]
+                    }
+                    Narrowed::Open(open) => open_levels.push(Level { open, ..*level }),
                 }
             }
-            this.symmetric(&open_levels, first_amount, depth + 1)
+            this.symmetric(&open_levels, amounts, depth + 1)
         })
     }
 
@@ -111,7 +180,9 @@ impl<'a> Unfolder<'a> {
         loop {
             let stored = self.saved.nodes.get(node);
             let (whole, children) = match *stored.ok_or_else(|| damaged("a tree has no root"))? {
-                saved::Node::Leaf { first_amount } => return self.leaf(first_amount),
+                saved::Node::Leaf { first_amount } => {
+                    return self.leaf(self.amounts(first_amount, 1)?);
+                }
                 saved::Node::Split { test, children } => (test, children),
             };
             match test.take().map_or_else(|| self.open(whole), Ok)? {
@@ -180,24 +251,13 @@ impl<'a> Unfolder<'a> {
         cuts.into()
     }
 
-    /// Whether every leaf that the `levels` lead to from `first_amount` equals that at `model`.
-    /// Leaves that no training row reached are all zero.
-    fn all_leaves_equal(&self, levels: &[Level], first_amount: usize, model: usize) -> bool {
-        let leaf = |first: usize| &self.saved.amounts[first..][..self.saved.margins];
-        let Some((level, rest)) = levels.split_first() else {
-            return leaf(first_amount) == leaf(model);
-        };
-        [0, level.step].iter().all(|step| self.all_leaves_equal(rest, first_amount + step, model))
-    }
-
     fn amounts(&self, first: usize, leaves: usize) -> Result<&'a [f64]> {
         let rest = self.saved.amounts.get(first..);
         let amounts = rest.and_then(|rest| rest.get(..leaves.checked_mul(self.saved.margins)?));
         amounts.ok_or_else(|| damaged("a tree's leaves do not match it"))
     }
 
-    fn leaf(&mut self, first_amount: usize) -> Result<()> {
-        let amounts = self.amounts(first_amount, 1)?;
+    fn leaf(&mut self, amounts: &[f64]) -> Result<()> {
         self.effort.spend(amounts.len())?;
         let scaled = amounts.iter().map(|amount| amount * self.saved.scale);
         require_finite(scaled.clone(), "a leaf")?;
@@ -209,22 +269,38 @@ impl<'a> Unfolder<'a> {
         self.nodes.push(node);
         Ok(())
     }
+
+    fn finish(&mut self) -> Vec<Node> {
+        self.tally = Tally::default();
+        std::mem::take(&mut self.nodes)
+    }
 }
 
-/// Orders the open levels of a tree, the one to split on first.
-///
-/// A test of one column must be decided on every path, so it never adds leaves by going first, and
-/// it may spare a combination some of its cases. If it cannot, and has few cuts, it goes last: a
-/// split is copied into every branch above it, cuts and all.
-fn urgency(open: &Open, levels: &[Level]) -> (u8, usize, Reverse<usize>) {
-    let cuts = open.goes_right.cuts().len();
-    let is_narrowed =
-        |level: &Level| level.open.is_combined && level.open.condition.reads(open.column);
-    if open.is_combined {
-        (1, open.classes, Reverse(cuts))
-    } else if cuts > FEW_CUTS || open.right_outcome.is_none() || levels.iter().any(is_narrowed) {
-        (0, 0, Reverse(cuts))
-    } else {
-        (2, 0, Reverse(0))
+impl Level {
+    /// Orders the open `levels` of a tree, the one to split on first.
+    fn urgency(&self, levels: &[Self]) -> impl Ord + use<> {
+        let (open, cuts) = (&self.open, self.open.goes_right.cuts().len());
+        let combined = levels.iter().filter(|level| !open.is_combined && level.open.is_combined);
+        let mut narrowed = combined.filter(|level| level.open.condition.reads(open.column));
+        let serves_gate = self.is_gate || narrowed.clone().any(|level| level.is_gate);
+        let turn = if open.is_combined {
+            Turn::Combined { classes: open.classes }
+        } else if self.is_gate
+            || cuts > FEW_CUTS
+            || open.right_outcome.is_none()
+            || narrowed.next().is_some()
+        {
+            Turn::Early { cuts: Reverse(cuts) }
+        } else {
+            Turn::Last
+        };
+        (Reverse(serves_gate), turn)
     }
+}
+
+/// Where the amounts of each leaf start, for all outcomes of the `levels`.
+fn leaves_below(levels: &[Level]) -> impl Iterator<Item = usize> {
+    (0..1_usize << levels.len()).map(|outcomes| {
+        levels.iter().enumerate().map(|(bit, level)| (outcomes >> bit & 1) * level.step).sum()
+    })
 }
