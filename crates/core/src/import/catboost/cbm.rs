@@ -7,17 +7,16 @@
 //!
 //! The model and each table are FlatBuffers.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::flatbuffer::Table as Fields;
+use super::flatbuffer::{Allowance, Table as Fields};
 use super::info::Info;
 use super::saved::{
     self, Combination, Feature, FloatFeature, Kind, Node, Saved, Statistic, Table, Test, Tree,
 };
 use super::tables::NO_ENTRY;
 use crate::import::error::{Result, damaged, entry, index, quoted, unsupported};
-use crate::import::json::{Budget, cut_short};
+use crate::import::json::cut_short;
 use crate::limits::{self, at_most, require};
 
 pub(in crate::import) const MAGIC: &[u8] = b"CBM1";
@@ -115,9 +114,9 @@ struct Subject<'a> {
 
 pub(super) fn read(bytes: &[u8]) -> Result<Saved> {
     use field::trees as at;
-    let budget = RefCell::new(Budget::default());
+    let allowance = Allowance::for_file(bytes);
     let mut rest = bytes.strip_prefix(MAGIC).ok_or_else(cut_short)?;
-    let model = Fields::root(take_buffer(&mut rest)?, &budget)?;
+    let model = Fields::root(take_buffer(&mut rest)?, &allowance)?;
     let version = model.bytes(field::model::VERSION)?;
     if version != VERSION {
         let what = format!("this CatBoost file has the format {}", quoted(&text(version)));
@@ -130,7 +129,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Saved> {
     let (mut tables, mut table_of) = (Vec::new(), HashMap::new());
     if model.strings(field::model::PARTS)?.contains(&STATISTICS) {
         for number in 0..take_size(&mut rest)? {
-            let fields = Fields::root(take_buffer(&mut rest)?, &budget)?;
+            let fields = Fields::root(take_buffer(&mut rest)?, &allowance)?;
             let subject = Subject::read(fields.table(field::table::SUBJECT)?)?;
             tables.push(table(fields, &subject)?);
             table_of.insert(subject, number);

@@ -9,23 +9,39 @@
 //! An offset of 0, or none, means that the field has its default. A field or item that is a table,
 //! list or string holds the distance forward to it, as a `u32`.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 
-use crate::import::error::{ImportError, Result, damaged};
-use crate::import::json::Budget;
+use crate::import::error::{ImportError, Result, damaged, unsupported};
+
+/// The bytes that may still be read. Many fields can point to one list, so without it a small file
+/// could be read as a huge one.
+pub(super) struct Allowance(Cell<usize>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Table<'a> {
     buffer: &'a [u8],
     start: usize,
     offsets: &'a [[u8; 2]],
-    /// Many fields may point to one list, so a small file could otherwise be read as a huge one.
-    budget: &'a RefCell<Budget>,
+    allowance: &'a Allowance,
+}
+
+impl Allowance {
+    /// CatBoost's own files share only the short lists of combinations.
+    pub(super) fn for_file(bytes: &[u8]) -> Self {
+        Self(Cell::new(bytes.len().saturating_mul(16)))
+    }
+
+    fn spend(&self, bytes: usize) -> Result<()> {
+        let what = "this CatBoost file uses the same bytes for many of its parts";
+        let left = self.0.get().checked_sub(bytes);
+        self.0.set(left.ok_or_else(|| unsupported(what, "save the model again with CatBoost"))?);
+        Ok(())
+    }
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn root(buffer: &'a [u8], budget: &'a RefCell<Budget>) -> Result<Self> {
-        Self { buffer, start: 0, offsets: &[], budget }.table_behind(0)
+    pub(super) fn root(buffer: &'a [u8], allowance: &'a Allowance) -> Result<Self> {
+        Self { buffer, start: 0, offsets: &[], allowance }.table_behind(0)
     }
 
     /// The bytes of a number, unless it has its default.
@@ -79,7 +95,7 @@ impl<'a> Table<'a> {
     fn item_positions(&self, field: usize) -> Result<impl Iterator<Item = usize> + use<>> {
         let start = self.position(field).map_or(Ok(0), |position| self.follow(position))?;
         let length = self.list::<4>(field)?.len();
-        self.budget.borrow_mut().spend(length.saturating_mul(Budget::OBJECT))?;
+        self.allowance.spend(length.saturating_mul(size_of::<Self>()))?;
         Ok((1..=length).map(move |item| start + 4 * item))
     }
 
@@ -105,7 +121,7 @@ impl<'a> Table<'a> {
     fn list_at<const N: usize>(&self, start: usize) -> Result<&'a [[u8; N]]> {
         let length = u32::from_le_bytes(self.read(start)?) as usize;
         let items = self.buffer[start + 4..].as_chunks().0.get(..length).ok_or_else(outside)?;
-        self.budget.borrow_mut().spend(length * N / N.clamp(4, 8))?;
+        self.allowance.spend(length * N)?;
         Ok(items)
     }
 
@@ -116,4 +132,36 @@ impl<'a> Table<'a> {
 
 fn outside() -> ImportError {
     damaged("an offset or a length points outside it")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A table whose only field is a list of `length` bytes, of which 100 are there.
+    fn buffer(length: u32) -> Vec<u8> {
+        let directory = [6_u16, 8, 4, 0].map(u16::to_le_bytes);
+        let table_and_length = [8, 4, length].map(u32::to_le_bytes);
+        let root = 12_u32.to_le_bytes();
+        [&root, directory.as_flattened(), table_and_length.as_flattened(), &[7; 100]].concat()
+    }
+
+    #[test]
+    fn a_list_ends_within_its_buffer() {
+        for (length, is_read) in [(100, true), (101, false), (u32::MAX, false)] {
+            let buffer = buffer(length);
+            let allowance = Allowance::for_file(&buffer);
+            let list = Table::root(&buffer, &allowance).unwrap().bytes(0);
+            assert_eq!(list.ok(), is_read.then_some(&[7; 100][..]));
+        }
+    }
+
+    #[test]
+    fn one_list_cannot_be_read_without_end() {
+        let buffer = buffer(100);
+        let allowance = Allowance::for_file(&buffer);
+        let table = Table::root(&buffer, &allowance).unwrap();
+        let reads = (0..1000).take_while(|_| table.bytes(0).is_ok()).count();
+        assert_eq!(reads, 16 * buffer.len() / 100);
+    }
 }

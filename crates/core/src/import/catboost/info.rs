@@ -97,7 +97,13 @@ impl Info {
     }
 
     pub(super) fn has_several_targets(&self) -> Result<bool> {
-        let losses = ["MultiRMSE", "MultiLogloss", "MultiCrossEntropy", "PythonUserDefinedMulti"];
+        let losses = [
+            "MultiRMSE",
+            "MultiLogloss",
+            "MultiCrossEntropy",
+            "SurvivalAft",
+            "PythonUserDefinedMulti",
+        ];
         Ok(self.loss()?.is_some_and(|loss| losses.iter().any(|name| loss.starts_with(name))))
     }
 
