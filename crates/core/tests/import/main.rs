@@ -1,6 +1,7 @@
 //! The importers, against real files and hostile ones.
 
 mod cases;
+mod catboost;
 mod hostile;
 mod sizes;
 
