@@ -17,7 +17,7 @@ mod results;
 mod rows;
 mod scoring;
 mod secrets;
-mod serve;
+pub mod serve;
 mod verification;
 mod verify;
 
@@ -118,6 +118,9 @@ fn without_variables_values(command: clap::Command) -> clap::Command {
 }
 
 fn run_command(cli: Cli) -> Result<()> {
+    if matches!(cli.command, Command::Serve(_)) {
+        serve::restart_with_one_arena();
+    }
     rayon::ThreadPoolBuilder::new()
         .num_threads(cli.threads.map_or(0, NonZeroUsize::get))
         .build_global()

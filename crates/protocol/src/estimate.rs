@@ -3,17 +3,17 @@
 use std::time::Instant;
 
 use serde::Serialize;
-use silentwood_bfv::linear::{Groups, LinearMap, Shape};
+use silentwood_bfv::linear::{Groups, LinearMap};
 use silentwood_bfv::{Backend, Cpu, Kernel, KeySet};
 use silentwood_core::layout::{Manifest, cost};
 
 use crate::agreement::Agreement;
 use crate::error::Error;
-use crate::server::{prepared_blindings, session_bytes};
+use crate::footprint::Footprint;
 use crate::wire::Kind;
 
-/// The program, the forest, the plan and SEAL's tables.
-const RESIDENT_BYTES: usize = 35_000_000;
+/// The program itself, and its threads.
+const RESIDENT_BYTES: usize = 25_000_000;
 const SAMPLES: usize = 20;
 
 /// The expected cost of scoring one row at a time.
@@ -26,7 +26,7 @@ pub struct Estimate {
     pub bytes_per_row: usize,
     /// The evaluation keys, which are sent once; exact.
     pub key_bytes: usize,
-    /// The server's memory with one client.
+    /// The server's memory with one client, at the peak of a query with as many rows as it can take.
     pub server_memory_bytes: usize,
 }
 
@@ -35,11 +35,15 @@ pub fn estimate(manifest: &Manifest) -> Result<Estimate, Error> {
     let agreement = Agreement::new(manifest, Kernel::chosen()?)?;
     let (layout, parameters) = (agreement.layout(), agreement.parameters());
     let passes = cost::one_row(layout, parameters).passes(parameters);
+    let footprint = Footprint::of(&agreement);
     Ok(Estimate {
         seconds_per_row: passes as f64 * rayon::scope(|_| seconds_per_pass(&agreement))?,
         bytes_per_row: agreement.messages().map(|kind| agreement.frame(kind, 1).bytes()).sum(),
         key_bytes: agreement.frame(Kind::Keys, 0).bytes(),
-        server_memory_bytes: server_memory_bytes(&agreement),
+        server_memory_bytes: RESIDENT_BYTES
+            + footprint.model
+            + footprint.keys
+            + footprint.largest_query(),
     })
 }
 
@@ -64,27 +68,4 @@ fn seconds_per_pass(agreement: &Agreement) -> Result<f64, Error> {
     let passes = cost::map(&shape, parameters.primes, 0).passes(parameters);
     // Other programs only ever add time, and in bursts.
     Ok(times[SAMPLES / 4].as_secs_f64() / passes as f64)
-}
-
-fn server_memory_bytes(agreement: &Agreement) -> usize {
-    let (layout, parameters) = (agreement.layout(), agreement.parameters());
-    let cost::Encoded { select, route } = cost::encoded_diagonals(layout, parameters);
-    let fixed = layout.shards * (select * parameters.primes + route * parameters.path_primes);
-
-    // Each thread has a shard's baby steps in hand, and the diagonals of one giant step.
-    let threads = rayon::current_num_threads();
-    let in_hand = |shape: Shape| {
-        let babies = layout.shards.min(threads) * shape.distinct_sources() * shape.babies();
-        2 * (babies + layout.shards * shape.outputs) + threads * shape.babies()
-    };
-    let working =
-        in_hand(layout.compare.select).max(in_hand(layout.paths.route)) * parameters.primes;
-    // Both halves of each duel's ciphertext, and its bytes on the way in and out.
-    let working = working.max(3 * agreement.count(Kind::Bits, 1) * parameters.path_primes);
-
-    let blindings = prepared_blindings(agreement);
-    RESIDENT_BYTES
-        + (fixed + working) * parameters.degree * size_of::<u64>()
-        + blindings.count * blindings.each_bytes
-        + session_bytes(agreement)
 }

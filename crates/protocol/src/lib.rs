@@ -31,10 +31,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "net")]
+mod admission;
 mod agreement;
 mod client;
 mod error;
 mod estimate;
+mod footprint;
 mod key_file;
 mod manifest_hash;
 #[cfg(feature = "net")]

@@ -95,7 +95,7 @@ impl Config {
         }
         for file in client.certificate_files.iter().map(|file| self.folder.join(file)) {
             grant = grant
-                .certificate(&secrets::read(&file)?)
+                .certificate(&secrets::read_credential("the certificate file", &file)?)
                 .with_context(|| file.display().to_string())?;
         }
         if let Some(models) = &client.models {

@@ -22,6 +22,9 @@ pub struct LimitArgs {
     /// Memory for clients' keys [default: 4096]
     #[arg(long, value_name = "MIB", env = "SILENTWOOD_KEY_MEMORY")]
     key_memory: Option<NonZeroUsize>,
+    /// Memory for models, keys and queries [default: 7/8 of what the system's limits leave]
+    #[arg(long, value_name = "MIB", env = "SILENTWOOD_MEMORY")]
+    memory: Option<NonZeroUsize>,
     /// The quota of each client that has none of its own [default: no limit]
     #[arg(long, value_name = "N", env = "SILENTWOOD_ROWS_PER_HOUR")]
     rows_per_hour: Option<u64>,
@@ -37,7 +40,7 @@ pub struct LimitArgs {
     /// How long a run keeps its version after a reload [default: 3600]
     #[arg(long, value_name = "SECONDS", env = "SILENTWOOD_OLD_VERSION_TIMEOUT", value_parser = seconds)]
     old_version_timeout: Option<Duration>,
-    /// How long SIGTERM waits for the queries under way [default: 60]
+    /// How long a shutdown waits for the queries under way [default: 60]
     #[arg(long, value_name = "SECONDS", env = "SILENTWOOD_DRAIN_TIMEOUT", value_parser = seconds)]
     drain_timeout: Option<Duration>,
 }
@@ -62,6 +65,7 @@ impl LimitArgs {
         ] {
             *limit = flag.unwrap_or(*limit);
         }
+        limits.memory = self.memory.map(|mebibytes| mebibytes.get().saturating_mul(1 << 20));
         limits.rows_per_hour = self.rows_per_hour;
         limits
     }

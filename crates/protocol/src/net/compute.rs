@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
-use super::Error;
+use super::error::Error;
 
 /// A first-come queue that lets as many jobs through at once as the pool has threads.
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl Compute {
         Self { turns, jobs: watch::Sender::default(), idle_turn: Arc::default(), pool }
     }
 
-    /// Runs `job` when its turn comes. Dropping the future gives up the place in the queue.
+    /// Runs `job` when its turn comes. Dropping the future leaves the queue.
     pub async fn run<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> Result<T, crate::Error> + Send + 'static,

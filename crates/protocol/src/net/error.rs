@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use silentwood_link::Error as LinkError;
 
-use super::{ModelId, Refusal};
+use super::model_id::ModelId;
+use super::refusal::Refusal;
 use crate::manifest_hash::ManifestHash;
 
 /// What went wrong with a connection or with its settings.
@@ -41,6 +42,19 @@ pub enum Error {
     /// A catalog contradicts itself or the one that it replaces.
     #[error("{0}")]
     InvalidCatalog(String),
+    /// A model does not fit beside what a service holds already.
+    #[error(
+        "the model takes {} MiB, which the limit of {} MiB has no room for; raise the limit on \
+         memory, or restart the service if an older version is in the way",
+        bytes >> 20,
+        limit >> 20
+    )]
+    ModelTooLarge {
+        /// The memory that it takes.
+        bytes: usize,
+        /// The service's [limit](super::Limits::memory).
+        limit: usize,
+    },
     /// The address cannot be bound.
     #[error("{}", LinkError::Listen { address: address.clone(), cause: copy(cause) })]
     Listen {
@@ -143,14 +157,14 @@ impl Error {
     /// Whether another connection might succeed. This depends on the transport alone: an outcome
     /// of the state machines is never a reason to try again.
     pub(super) fn is_transient(&self) -> bool {
-        use Refusal::{Busy, Damaged, Draining, TimedOut};
+        use Refusal::{Busy, Damaged, Draining, Full, TimedOut};
         matches!(
             self,
             Self::Connect { .. }
                 | Self::Timeout { .. }
                 | Self::Lost(_)
                 | Self::Damaged(_)
-                | Self::Refused(Busy | Draining | TimedOut | Damaged)
+                | Self::Refused(Busy | Full(_) | Draining | TimedOut | Damaged)
         )
     }
 }

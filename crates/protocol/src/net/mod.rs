@@ -34,20 +34,18 @@
 mod client;
 mod compute;
 mod error;
+mod lock;
 mod message;
+mod model_id;
+mod refusal;
 mod server;
 mod transport;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use client::{Predictions, Remote, Rows, Scorer, Traffic, blocking};
 pub use error::Error;
-pub use message::{ModelId, Refusal};
-pub use server::{Catalog, Grant, Limits, Service};
+pub use model_id::ModelId;
+pub use refusal::Refusal;
+pub use server::{Catalog, Grant, Service};
 pub use transport::{ClientTls, Listener, ServerTls, Token, Transport};
 
-/// No lock here guards an invariant that a panic could break, so one failed connection need not
-/// fail all later ones.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use crate::admission::{Limit, Limits};

@@ -61,6 +61,15 @@ impl Server {
         Ok(Self(Arc::new(Served::on_cpu(model, kernel)?)))
     }
 
+    #[cfg(all(test, feature = "net"))]
+    pub(crate) fn on_mock(
+        model: &Model,
+        mock: impl silentwood_bfv::Backend + 'static,
+    ) -> Result<Self, Error> {
+        let agreement = Agreement::new(model.manifest(), Kernel::chosen()?)?;
+        Ok(Self(Arc::new(Served::new(model, agreement, Box::new(mock))?)))
+    }
+
     /// What clients need to make keys and queries.
     pub fn manifest(&self) -> &Manifest {
         &self.agreement().manifest
@@ -85,12 +94,6 @@ impl Server {
     #[doc(hidden)]
     pub fn ring(&self) -> &silentwood_bfv::Ring {
         &self.agreement().ring
-    }
-
-    /// What [`Session::memory_bytes`] will be, so that room can be found before keys arrive.
-    #[cfg(feature = "net")]
-    pub(crate) fn session_bytes(&self) -> usize {
-        session_bytes(self.agreement())
     }
 
     pub(crate) fn agreement(&self) -> &Agreement {

@@ -76,6 +76,12 @@ impl ServerQuery {
         })
     }
 
+    /// Whether a reply so far has depended on the values of the leaves.
+    #[cfg(feature = "net")]
+    pub(crate) fn has_used_leaf_values(&self) -> bool {
+        matches!(self.kept, Kept::Veils(_))
+    }
+
     pub(super) fn compute(self, message: &[u8]) -> Result<Computed, Error> {
         let upload = self.keyed.receive(self.awaited(), self.rows, message)?;
         let Self { keyed, rows, progress, kept } = self;

@@ -90,3 +90,22 @@ async fn debug_output_and_metrics_hold_no_token() {
     let shown = format!("{service:?} {scorer:?} {:?} {}", grant("acme"), service.metrics());
     assert!(shown.contains("acme") && !shown.contains("secret of"), "{shown}");
 }
+
+#[tokio::test]
+async fn revoking_ahead_of_a_reload_takes_away_and_gives_nothing() {
+    let before = [grant("acme"), grant("bolt").models(["loans"]), grant("crux")];
+    let service =
+        service(before.iter().cloned().try_fold(two_models(), Catalog::admit).unwrap(), |_| {});
+    assert!(!service.revoke(&before));
+    assert!(!service.revoke(&[grant("acme"), Grant::client("bolt").unwrap()]), "no credential");
+
+    let rotated = Grant::client("acme").unwrap().token(&token("rotated")).models(["homes"]);
+    assert!(service.revoke(&[rotated, grant("bolt"), grant("newcomer"), Grant::anyone()]));
+    let models = async |name| reach(&service).token(token(name)).models().await;
+    assert_eq!(models("rotated").await.unwrap(), [id("homes", "7")]);
+    assert_eq!(models("bolt").await.unwrap(), [id("loans", "1")]);
+    for name in ["acme", "crux", "newcomer"] {
+        assert_eq!(refusal(models(name).await), Refusal::UnknownToken);
+    }
+    assert_eq!(refusal(reach(&service).models().await), Refusal::CredentialRequired);
+}

@@ -225,3 +225,14 @@ async fn other_protocols_and_versions_are_told_apart() {
     ));
     assert!(matches!(greeted_with(GREETING).await, Error::Lost(_)));
 }
+
+#[tokio::test]
+async fn a_timeout_that_is_given_can_lengthen_the_greeting() {
+    let waited = async |remote: Remote| match remote.models().await {
+        Err(Error::Timeout { after }) => after.as_secs(),
+        other => panic!("{other:?}"),
+    };
+    let silent = Remote::dial("nobody", std::future::pending::<std::io::Result<DuplexStream>>);
+    let patient = silent.clone().timeout(Duration::from_secs(11));
+    assert_eq!(tokio::join!(waited(silent), waited(patient)), (10, 11));
+}

@@ -1,10 +1,10 @@
 //! Overload gets a typed refusal, and one client cannot take everything.
 
-use silentwood::net::{Error, Listener, Refusal, Remote, Service, Transport};
+use silentwood::net::{Error, Limit, Limits, Listener, Refusal, Remote, Service, Transport};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
-use crate::frames::{End, Frame};
+use crate::frames::{End, Frame, pieces};
 use crate::setting::{
     KEYS, LOANS, PATIENCE, connect, conversation, grant, metric, new_keys, reach, refusal, rows,
     service, token, until,
@@ -125,4 +125,68 @@ async fn silent_sockets_do_not_keep_a_client_out() {
 async fn plain_tcp_is_not_bound_beyond_loopback_unasked() {
     let outcome = Listener::bind("0.0.0.0:0", Transport::Loopback).await;
     assert!(matches!(outcome, Err(Error::Exposed { .. })));
+}
+
+#[tokio::test]
+async fn a_new_run_takes_a_connection_from_one_that_has_them_all_even_with_the_same_keys() {
+    let other_keys = new_keys(&LOANS);
+    for (keys, pin) in [(&other_keys, true), (&*KEYS, false), (&*KEYS, true)] {
+        let catalog = LOANS.listed("1").admit(grant("acme")).unwrap();
+        let service = service(catalog, |limits| limits.connections_per_client = 2);
+        let acme = reach(&service).token(token("acme"));
+        let greedy = connect(acme.clone().batch(1).in_flight(2)).await;
+        LOANS.check(&greedy.predict(&rows(2)).await.unwrap());
+        assert_eq!(metric(&service, "connections"), 2);
+
+        let remote = if pin { acme.version("1") } else { acme };
+        let newcomer = remote.retry_for(PATIENCE).connect_with_keys(keys).await.unwrap();
+        LOANS.serves(&newcomer).await;
+        LOANS.check(&greedy.predict(&rows(2)).await.unwrap());
+        assert_eq!(metric(&service, "connections"), 2);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_names_its_limit_to_a_client_that_asks() {
+    let refused = async |adjust: fn(&mut Limits)| {
+        let service = service(LOANS.public("1"), adjust);
+        let score =
+            async |remote: Remote| remote.connect_with_keys(&KEYS).await?.predict(&rows(1)).await;
+        [
+            refusal(score(reach(&service)).await),
+            refusal(score(reach(&service).naming_limits()).await),
+        ]
+    };
+    let full = |limit| [Refusal::Busy, Refusal::Full(limit)];
+    let too_small = |limit| [Refusal::Fault, Refusal::TooSmall(limit)];
+    assert_eq!(refused(|limits| limits.connections = 0).await, full(Limit::Connections(0)));
+    assert_eq!(refused(|limits| limits.queries = 0).await, full(Limit::Queries(0)));
+    assert_eq!(refused(|limits| limits.key_memory = 9).await, too_small(Limit::KeyMemory(9)));
+    assert_eq!(refused(|limits| limits.memory = Some(9)).await, too_small(Limit::Memory(9)));
+
+    // A server that names none.
+    let (stream, _end) =
+        End::saying_only(&pieces(&[Frame::refusal(&Refusal::Busy)]).concat()).await;
+    assert_eq!(refusal(Remote::over(stream).naming_limits().models().await), Refusal::Busy);
+}
+
+#[tokio::test]
+async fn a_query_waits_for_the_memory_that_another_holds() {
+    let roomy = service(LOANS.public("1"), |limits| limits.memory = Some(1 << 30));
+    connect(reach(&roomy)).await;
+    let mut held = open_query(&roomy).await;
+    held.next().await.unwrap();
+    // A sixteenth is for freed polynomials.
+    let for_one_query = (metric(&roomy, "memory_bytes") as usize - (1 << 26)) * 16 / 15 + 16;
+
+    let service = service(LOANS.public("1"), |limits| limits.memory = Some(for_one_query));
+    let scorer = connect(reach(&service).retry_for(PATIENCE)).await;
+    let mut held = open_query(&service).await;
+    held.next().await.unwrap();
+    let give_way = async {
+        until(|| metric(&service, "open_queries") == 2).await;
+        assert!(metric(&service, "memory_bytes") <= for_one_query as u64);
+        drop(held);
+    };
+    tokio::join!(LOANS.serves(&scorer), give_way);
 }

@@ -6,6 +6,7 @@ mod faults;
 mod formats;
 mod frames;
 mod limits;
+mod quota;
 mod reload;
 mod runs;
 mod setting;

@@ -1,7 +1,12 @@
 //! `serve` as an operator runs it, and its clients.
 
-mod balancer;
 mod clients;
+mod deploy;
+mod embedded;
+#[cfg(unix)]
+mod limits;
 mod operation;
+#[cfg(unix)]
+mod reload;
 pub mod replica;
 pub mod tls;

@@ -8,7 +8,7 @@ use super::replica::{Replica, Streaming, stats, until};
 use crate::program::{Folder, assert_has, assert_results, fixtures, head};
 
 /// The example configuration, with the files that it names.
-fn deployment() -> Folder {
+pub fn deployment() -> Folder {
     let folder = Folder::of("xgb_binary").first_rows(2);
     folder.write("service.toml", fs::read(fixtures().join("../deploy/service.toml")).unwrap());
     folder.write("loans.json", folder.read("model.json"));
@@ -16,7 +16,7 @@ fn deployment() -> Folder {
     folder
 }
 
-fn edit(folder: &Folder, from: &str, to: &str) {
+pub fn edit(folder: &Folder, from: &str, to: &str) {
     let config = folder.read("service.toml");
     assert_has(&config, from);
     folder.write("service.toml", config.replace(from, to));
@@ -140,7 +140,8 @@ fn wrong_settings_are_explained_without_their_secrets() {
         (2, "--config service.toml --missing -999", "cannot be used with"),
         (2, "loans.json --tls-cert cert.pem", "--tls-key"),
         (2, "loans.json --idle-timeout 0", "above 0"),
-        (1, "loans.json --token-file absent", "cannot read absent"),
+        (1, "loans.json --token-file hunter2", "cannot read --token-file"),
+        (1, "loans.json --tls-cert acme.token --tls-key hunter2", "cannot read --tls-key"),
         (1, "loans.json --tls-cert acme.token --tls-key acme.token", "BEGIN CERTIFICATE"),
         (1, &occupied, "choose another address"),
     ] {

@@ -82,6 +82,11 @@ impl Replica {
         response
     }
 
+    pub fn metric(&self, name: &str) -> u64 {
+        let (text, start) = (self.get("/metrics"), format!("silentwood_{name} "));
+        text.lines().find_map(|line| line.strip_prefix(&start)).unwrap().parse().unwrap()
+    }
+
     pub fn has_metric(&self, line: &str) -> bool {
         self.get("/metrics").contains(&format!("\nsilentwood_{line}\n"))
     }

@@ -2,19 +2,28 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
+use std::time::Duration;
 
 use silentwood_link::{Frame, Link, within};
 
-use super::Remote;
+use super::remote::Remote;
 use crate::client::Answer;
 use crate::manifest_hash::ManifestHash;
 use crate::net::compute::Compute;
+use crate::net::error::Error;
 use crate::net::message::{MANIFEST_LIMIT, Request, Response, Sha256Digest, greet, out_of_place};
-use crate::net::{Error, ModelId};
+use crate::net::model_id::ModelId;
+use crate::net::refusal::Refusal;
 use crate::{Client, Manifest};
+
+/// A refusal's limit follows it at once, if it does at all.
+const LIMIT_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Connection {
     link: Link,
+    names_limits: bool,
+    /// Whether the server holds this client to a quota, and so says when it has admitted a query.
+    pub has_quota: bool,
 }
 
 #[derive(PartialEq)]
@@ -37,9 +46,13 @@ impl Offer {
 }
 
 impl Connection {
-    pub async fn greet(mut link: Link) -> Result<Self, Error> {
-        greet(&mut link).await?;
-        Ok(Self { link })
+    pub async fn reach(remote: &Remote) -> Result<Self, Error> {
+        let greeted = async {
+            let mut link = Link::new(remote.route.open().await?, remote.timeout);
+            greet(&mut link).await?;
+            Ok(Self { link, names_limits: remote.names_limits, has_quota: false })
+        };
+        within(remote.greeting_timeout, greeted).await
     }
 
     pub fn bytes(&self) -> u64 {
@@ -48,7 +61,7 @@ impl Connection {
 
     pub async fn list(mut self, remote: &Remote) -> Result<Vec<ModelId>, Error> {
         self.link.send(&Request::List { token: remote.shown_token() }).await?;
-        match self.receive(None).await? {
+        match self.receive().await? {
             Frame::Message(Response::Models(models)) => Ok(models),
             _ => Err(out_of_place()),
         }
@@ -61,22 +74,23 @@ impl Connection {
             version: remote.version.clone(),
         };
         self.link.send(&request).await?;
-        let Frame::Message(Response::Offer(model)) = self.receive(None).await? else {
-            return Err(out_of_place());
-        };
+        let mut has_quota = false;
+        let answer = self.receive_noting(None, || has_quota = true).await?;
+        let Frame::Message(Response::Offer(model)) = answer else { return Err(out_of_place()) };
+        self.has_quota = has_quota;
         if remote.model.as_ref().is_some_and(|name| name != model.name())
             || remote.version.as_ref().is_some_and(|version| version != model.version())
         {
             return Err(Error::Damaged("an offer of another model than was asked for"));
         }
-        let manifest = self.receive_data(1..=MANIFEST_LIMIT).await?;
+        let manifest = self.receive_data(1..=MANIFEST_LIMIT, || {}).await?;
         Ok((self, Offer { model, manifest }))
     }
 
     /// Whether the server has these keys already. If so, the connection is ready for queries.
     pub async fn use_cached_keys(&mut self, digest: Sha256Digest) -> Result<bool, Error> {
         self.link.send(&Request::CachedKeys { digest }).await?;
-        match self.receive(None).await? {
+        match self.receive().await? {
             Frame::Message(Response::Ready) => Ok(true),
             Frame::Message(Response::UnknownKeys) => Ok(false),
             _ => Err(out_of_place()),
@@ -86,19 +100,20 @@ impl Connection {
     pub async fn upload_keys(&mut self, keys: &[u8]) -> Result<(), Error> {
         self.link.send(&Request::Keys).await?;
         self.link.send_data(keys).await?;
-        match self.receive(None).await? {
+        match self.receive().await? {
             Frame::Message(Response::Ready) => Ok(()),
             _ => Err(out_of_place()),
         }
     }
 
     /// Runs one query, with fresh randomness. Messages pass through here unread, so nothing that
-    /// is decrypted can steer what is sent.
+    /// is decrypted can steer what is sent. Each sign that the server has taken it calls `admitted`.
     pub async fn query(
         &mut self,
         client: &Client,
         compute: &Compute,
         rows: Arc<[Vec<f64>]>,
+        admitted: impl Fn(),
     ) -> Result<Vec<Answer>, Error> {
         let request = Request::Query { rows: rows.len() as u32 };
         let (encryptor, preparer) = (client.clone(), client.clone());
@@ -109,7 +124,9 @@ impl Connection {
             self.link.send_data(&message).await?;
             drop(message);
             let size = query.expected_bytes();
-            let reply = compute.meanwhile(self.receive_data(size..=size), prepare.clone()).await?;
+            let receiving = self.receive_data(size..=size, &admitted);
+            let reply = compute.meanwhile(receiving, prepare.clone()).await?;
+            admitted();
             match compute.run(move || query.advance(&reply)).await? {
                 ControlFlow::Continue((next, answer)) => (query, message) = (next, answer),
                 ControlFlow::Break(answers) => return Ok(answers),
@@ -117,27 +134,50 @@ impl Connection {
         }
     }
 
-    async fn receive_data(&mut self, size: RangeInclusive<usize>) -> Result<Vec<u8>, Error> {
-        match self.receive(Some(size)).await? {
+    async fn receive_data(
+        &mut self,
+        size: RangeInclusive<usize>,
+        heartbeat: impl FnMut(),
+    ) -> Result<Vec<u8>, Error> {
+        match self.receive_noting(Some(size), heartbeat).await? {
             Frame::Data(data) => Ok(data),
             Frame::Message(_) => Err(out_of_place()),
         }
     }
 
-    /// Skips heartbeats, and turns a refusal into an error.
-    async fn receive(
+    async fn receive(&mut self) -> Result<Frame<Response>, Error> {
+        self.receive_noting(None, || {}).await
+    }
+
+    /// Calls `heartbeat` for each one that it skips, and turns a refusal into an error.
+    async fn receive_noting(
         &mut self,
         data_bytes: Option<RangeInclusive<usize>>,
+        mut heartbeat: impl FnMut(),
     ) -> Result<Frame<Response>, Error> {
         let answer = async {
             loop {
                 match self.link.receive(data_bytes.clone()).await? {
-                    Frame::Message(Response::Working) => {}
-                    Frame::Message(Response::Refused(refusal)) => return Err(refusal.into()),
+                    Frame::Message(Response::Working) => heartbeat(),
+                    Frame::Message(Response::Refused(refusal)) => {
+                        return Err(self.with_limit(refusal).await.into());
+                    }
                     frame => return Ok(frame),
                 }
             }
         };
         within(Link::LONGEST_WAIT, answer).await
+    }
+
+    async fn with_limit(&mut self, refusal: Refusal) -> Refusal {
+        if self.names_limits
+            && matches!(refusal, Refusal::Busy | Refusal::Fault)
+            && let Ok(Frame::Message(Response::Refused(named))) =
+                within(LIMIT_WAIT, self.link.receive(None)).await
+            && named.without_limit() == refusal
+        {
+            return named;
+        }
+        refusal
     }
 }

@@ -2,6 +2,8 @@
 
 pub mod blocking;
 mod connection;
+mod contact;
+mod order;
 mod pipeline;
 mod remote;
 mod scorer;

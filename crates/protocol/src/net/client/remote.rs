@@ -6,19 +6,19 @@ use std::{fmt, io};
 
 use rayon::ThreadPool;
 use silentwood_core::plan::cost;
-use silentwood_link::{Backoff, Link, Route, ShownToken, within};
+use silentwood_link::{Route, ShownToken};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::Scorer;
-use super::connection::{Connection, Offer};
 use crate::Manifest;
 use crate::manifest_hash::ManifestHash;
-use crate::net::{ClientTls, Error, ModelId, Refusal, Token, lock};
+use crate::net::error::Error;
+use crate::net::lock::lock;
+use crate::net::transport::{ClientTls, Token};
 
-/// An address that stays silent this long is taken to be wrong, however long the timeout is.
+/// An address that stays silent this long is taken to be wrong, unless a timeout is given.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_IN_FLIGHT: usize = 8;
-/// Large queries get fewer lanes by default, since the server chooses their size.
+/// Large queries get fewer connections by default, since the server chooses their size.
 const BYTES_IN_FLIGHT: usize = 512 << 20;
 
 /// A server as a client sees it: how to reach it, and which model to use.
@@ -38,15 +38,18 @@ const BYTES_IN_FLIGHT: usize = 512 << 20;
 /// ```
 #[derive(Clone)]
 pub struct Remote {
-    route: Route,
+    pub(super) route: Route,
     token: Option<Token>,
     pub(super) model: Option<String>,
     pub(super) version: Option<String>,
     pub(super) manifest_hash: Option<ManifestHash>,
     /// Where to compute, in place of the global pool.
     pub(super) pool: Option<Arc<ThreadPool>>,
-    timeout: Duration,
+    pub(super) greeting_timeout: Duration,
+    pub(super) timeout: Duration,
     pub(super) retry_for: Duration,
+    pub(super) has_one_stream: bool,
+    pub(super) names_limits: bool,
     batch: Option<usize>,
     in_flight: Option<usize>,
 }
@@ -77,8 +80,11 @@ impl Remote {
             version: None,
             manifest_hash: None,
             pool: None,
+            greeting_timeout: GREETING_TIMEOUT,
             timeout: Duration::from_secs(30),
             retry_for: Duration::from_secs(30),
+            has_one_stream: false,
+            names_limits: false,
             batch: None,
             in_flight: None,
         }
@@ -92,7 +98,8 @@ impl Remote {
             let spent = || io::Error::new(io::ErrorKind::NotConnected, "its one stream is spent");
             std::future::ready(lock(&stream).take().ok_or_else(spent))
         };
-        Self::dial("the server", dial).in_flight(1).retry_for(Duration::ZERO)
+        let remote = Self::dial("the server", dial).in_flight(1).retry_for(Duration::ZERO);
+        Self { has_one_stream: true, ..remote }
     }
 
     /// Uses TLS with these settings.
@@ -125,15 +132,21 @@ impl Remote {
         Self { manifest_hash: Some(hash), ..self }
     }
 
-    /// How long the server may be silent: 30 seconds by default. A server that is computing says
-    /// so every 2 seconds.
+    /// How long the server may be silent: by default 10 seconds until it has greeted, and then 30.
+    /// A server that is computing says so every 2 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+        Self { timeout, greeting_timeout: timeout, ..self }
     }
 
     /// How long to keep trying after a lost connection or a busy server: 30 seconds by default.
     pub fn retry_for(self, retry_for: Duration) -> Self {
         Self { retry_for, ..self }
+    }
+
+    /// Reports a refusal with its limit, where the server names one: as
+    /// [`Full`](crate::net::Refusal::Full) in place of `Busy`, or as `TooSmall` in place of `Fault`.
+    pub fn naming_limits(self) -> Self {
+        Self { names_limits: true, ..self }
     }
 
     /// The most rows in one query: by default and at most, the manifest's `rows_per_query`. A batch
@@ -148,39 +161,12 @@ impl Remote {
         Self { in_flight: Some(queries.clamp(1, 1024)), ..self }
     }
 
-    /// The models that this client may use.
-    pub async fn models(&self) -> Result<Vec<ModelId>, Error> {
-        self.first_contact(|connection| connection.list(self)).await
-    }
-
-    /// The chosen model and its manifest, without the cost of making keys.
-    pub async fn describe(&self) -> Result<(ModelId, Manifest), Error> {
-        let (_, offer) = self.first_offer().await?;
-        let manifest = offer.manifest(self).await?;
-        Ok((offer.model, manifest))
-    }
-
-    /// Connects, makes fresh keys for the model, and uploads their public part.
-    pub async fn connect(self) -> Result<Scorer, Error> {
-        Scorer::start(self, None).await
-    }
-
-    /// Connects with keys from [`Scorer::secret_keys`], which saves the upload if the server still
-    /// has them. If they were made for other parameters, fresh ones are made instead.
-    pub async fn connect_with_keys(self, secret_keys: &[u8]) -> Result<Scorer, Error> {
-        Scorer::start(self, Some(secret_keys)).await
-    }
-
     /// The rows in a query, and the queries under way at once.
     pub(super) fn window(&self, manifest: &Manifest) -> (usize, usize) {
         let batch = manifest.rows_per_query().min(self.batch.unwrap_or(usize::MAX));
         let bytes = batch * cost::one_row(manifest.layout(), manifest.parameters()).bytes;
         let most = if self.batch == Some(1) { 1 } else { DEFAULT_IN_FLIGHT };
         (batch, self.in_flight.unwrap_or((BYTES_IN_FLIGHT / bytes).clamp(1, most)))
-    }
-
-    pub(super) async fn first_offer(&self) -> Result<(Connection, Offer), Error> {
-        self.first_contact(|connection| connection.open(self)).await
     }
 
     /// Reads the system's authorities now, so that later connections need not.
@@ -190,29 +176,6 @@ impl Remote {
 
     pub(super) fn shown_token(&self) -> Option<ShownToken> {
         self.token.as_ref().map(|token| token.0.show())
-    }
-
-    pub(super) async fn reach(&self) -> Result<Connection, Error> {
-        let greeted =
-            async { Connection::greet(Link::new(self.route.open().await?, self.timeout)).await };
-        within(self.timeout.min(GREETING_TIMEOUT), greeted).await
-    }
-
-    /// Until a server has answered once, a failure is more likely a wrong setting than an outage.
-    /// So only a server that asks for patience gets it.
-    async fn first_contact<T, F>(&self, ask: impl Fn(Connection) -> F) -> Result<T, Error>
-    where
-        F: Future<Output = Result<T, Error>>,
-    {
-        let mut backoff = Backoff::new(self.retry_for);
-        loop {
-            match ask(self.reach().await?).await {
-                Err(error @ Error::Refused(Refusal::Busy | Refusal::Draining)) => {
-                    backoff.wait(error).await?;
-                }
-                outcome => return outcome,
-            }
-        }
     }
 }
 

@@ -1,21 +1,26 @@
 //! One set of keys, one version of one model, and the connections that use them.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use silentwood_link::Backoff;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use zeroize::Zeroizing;
 
 use super::connection::{Connection, Offer};
-use super::{Predictions, Remote, Rows, pipeline};
-use crate::binding::{Table, Unreadable};
+use super::order::Position;
+use super::remote::Remote;
 use crate::client::Answer;
 use crate::net::compute::Compute;
+use crate::net::error::Error;
+use crate::net::lock::lock;
 use crate::net::message::Sha256Digest;
-use crate::net::{Error, ModelId, Refusal, lock};
-use crate::{Client, Manifest, Prediction};
+use crate::net::model_id::ModelId;
+use crate::net::refusal::Refusal;
+use crate::{Client, Manifest};
 
 /// Scores rows with one version of a server's model. Clones share keys and connections.
 ///
@@ -30,16 +35,21 @@ struct Shared {
     client: Client,
     key_digest: Sha256Digest,
     compute: Compute,
-    lanes: Semaphore,
-    idle: Mutex<Vec<Lane>>,
-    /// Cloned by each lane, which counts them.
+    has_quota: bool,
+    in_flight: Semaphore,
+    idle: Mutex<Vec<Ready>>,
+    became_idle: Notify,
+    /// Cloned by each ready connection, which counts them.
     census: Arc<()>,
+    /// The server found that these keys have their share of connections, though none is ours. So
+    /// other runs use the same key file, and only an upload tells this one apart.
+    must_upload: AtomicBool,
     uploading: tokio::sync::Mutex<()>,
     traffic: Mutex<Traffic>,
 }
 
 /// A connection that is ready for queries.
-struct Lane {
+struct Ready {
     connection: Connection,
     _counted: Arc<()>,
 }
@@ -58,6 +68,39 @@ pub struct Traffic {
     pub queries: u64,
     /// The attempts that failed and were repeated.
     pub retries: u64,
+}
+
+impl Traffic {
+    /// The bytes of keys that were uploaded: none if the server had them already.
+    pub fn sent_key_bytes(&self) -> u64 {
+        self.key_bytes * self.key_uploads
+    }
+}
+
+/// The answers to a batch's first rows, and why the others have none.
+pub(super) struct Answered {
+    pub answers: Vec<Answer>,
+    pub error: Option<Error>,
+}
+
+/// What to do with a batch that the quota covers only in part.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Overdraft {
+    ScoreFirstRows,
+    Refuse,
+}
+
+impl Remote {
+    /// Connects, makes fresh keys for the model, and uploads their public part.
+    pub async fn connect(self) -> Result<Scorer, Error> {
+        Scorer::start(self, None).await
+    }
+
+    /// Connects with keys from [`Scorer::secret_keys`], which saves the upload if the server still
+    /// has them. If they were made for other parameters, fresh ones are made instead.
+    pub async fn connect_with_keys(self, secret_keys: &[u8]) -> Result<Scorer, Error> {
+        Scorer::start(self, Some(secret_keys)).await
+    }
 }
 
 impl Scorer {
@@ -81,65 +124,12 @@ impl Scorer {
         self.0.client.to_secret_bytes()
     }
 
-    /// Scores `rows`, each with one cell per feature and NaN for a missing one.
-    pub async fn predict(&self, rows: &[Vec<f64>]) -> Result<Vec<Prediction>, Error> {
-        let (input, mut output) = self.stream();
-        let feed = async move {
-            for (row, count) in rows.iter().zip(1..) {
-                if !input.queue((), row.clone(), count < rows.len()).await {
-                    break;
-                }
-            }
-            Ok(())
-        };
-        let collect = async {
-            let mut predictions = Vec::with_capacity(rows.len());
-            while let Some(((), prediction)) = output.next().await? {
-                predictions.push(prediction);
-            }
-            Ok::<_, Error>(predictions)
-        };
-        Ok(tokio::try_join!(feed, collect)?.1)
+    /// The rows in a query, and the queries under way at once.
+    pub(super) fn window(&self) -> (usize, usize) {
+        self.0.remote.window(self.manifest())
     }
 
-    /// Scores a table of named cells. A row that cannot be read is sent as a dummy, and gets its
-    /// cause in place of a prediction.
-    pub async fn predict_table(
-        &self,
-        table: &Table,
-    ) -> Result<Vec<Result<Prediction, Unreadable>>, Error> {
-        Ok(table.results(self.predict(table.rows()).await?))
-    }
-
-    /// Scores any number of rows in bounded memory. Each goes in with a tag, which stays on this
-    /// machine, and comes out once, in order. Feed and drain the two ends concurrently.
-    ///
-    /// ```no_run
-    /// # async fn example(scorer: silentwood::net::Scorer) -> Result<(), silentwood::net::Error> {
-    /// let (rows, mut predictions) = scorer.stream();
-    /// tokio::spawn(async move {
-    ///     for id in 0..1_000_000 {
-    ///         if !rows.send(id, vec![f64::from(id), 0.31, 4.0]).await {
-    ///             break;
-    ///         }
-    ///     }
-    /// });
-    /// while let Some((id, prediction)) = predictions.next().await? {
-    ///     println!("{id}: {:?}", prediction.margins);
-    /// }
-    /// # Ok(())
-    /// # }
-    /// ```
-    ///
-    /// # Panics
-    ///
-    /// If called outside a tokio runtime.
-    pub fn stream<T: Send + 'static>(&self) -> (Rows<T>, Predictions<T>) {
-        let (batch, lanes) = self.0.remote.window(self.manifest());
-        pipeline::start(self.clone(), batch, lanes)
-    }
-
-    pub(super) async fn start(remote: Remote, secret_keys: Option<&[u8]>) -> Result<Self, Error> {
+    async fn start(remote: Remote, secret_keys: Option<&[u8]>) -> Result<Self, Error> {
         let remote = remote.settle_tls()?;
         let (connection, offer) = remote.first_offer().await?;
         let manifest = offer.manifest(&remote).await?;
@@ -157,40 +147,82 @@ impl Scorer {
 
         let key_bytes = client.evaluation_keys().len() as u64;
         let shared = Shared {
-            lanes: Semaphore::new(remote.window(client.manifest()).1),
+            has_quota: connection.has_quota,
+            in_flight: Semaphore::new(remote.window(client.manifest()).1),
             remote: remote.model(offer.model.name()).version(offer.model.version()),
             offer,
             client,
             key_digest,
             compute,
             idle: Mutex::default(),
+            became_idle: Notify::new(),
             census: Arc::default(),
+            must_upload: AtomicBool::new(false),
             uploading: tokio::sync::Mutex::default(),
             traffic: Mutex::new(Traffic { key_bytes, ..Traffic::default() }),
         };
-        let lane = match shared.present_keys(connection).await {
+        let ready = match shared.present_keys(connection).await {
             Err(error) if error.is_transient() && !shared.remote.retry_for.is_zero() => {
-                shared.retrying(|| shared.new_lane()).await
+                shared.retrying(|| shared.connect()).await
             }
             outcome => outcome,
         }?;
-        lock(&shared.idle).push(lane);
+        lock(&shared.idle).push(ready);
         Ok(Self(Arc::new(shared)))
     }
 
     /// Scores at most one batch.
-    pub(super) async fn query(self, rows: Arc<[Vec<f64>]>) -> Result<Vec<Answer>, Error> {
-        let _lane = self.0.lanes.acquire().await;
-        self.0.retrying(|| self.0.attempt(rows.clone())).await
+    pub(super) async fn query(
+        self,
+        rows: Vec<Vec<f64>>,
+        position: Position,
+        overdraft: Overdraft,
+    ) -> Answered {
+        let shared = &*self.0;
+        // Before the permit, which an earlier query may still need.
+        shared.await_turn(&position).await;
+        let _permit = shared.in_flight.acquire().await;
+
+        let may_split = overdraft == Overdraft::ScoreFirstRows && !shared.remote.has_one_stream;
+        let (mut answers, mut end) = (Vec::new(), rows.len());
+        while answers.len() < rows.len() {
+            let part: Arc<[_]> = rows[answers.len()..end].into();
+            let admitted = || position.set_admitted(end == rows.len());
+            let attempt = || async {
+                shared.await_turn(&position).await;
+                let outcome = shared.attempt(part.clone(), admitted).await;
+                outcome.inspect_err(|_| position.set_admitted(false))
+            };
+            match shared.retrying(attempt).await {
+                Ok(more) => {
+                    answers.extend(more);
+                    end = rows.len();
+                }
+                Err(Error::Refused(Refusal::Quota { remaining, .. }))
+                    if may_split && (1..part.len() as u64).contains(&remaining) =>
+                {
+                    end = answers.len() + remaining as usize;
+                }
+                Err(error) => return Answered { answers, error: Some(error) },
+            }
+        }
+        Answered { answers, error: None }
     }
 }
 
 impl Shared {
+    async fn await_turn(&self, position: &Position) {
+        if self.has_quota {
+            position.reached().await;
+        }
+    }
+
     async fn retrying<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut backoff = Backoff::new(self.remote.retry_for);
+        let (mut failures, mut denials) =
+            (Backoff::new(self.remote.retry_for), Backoff::new(Duration::MAX));
         loop {
             let error = match attempt().await {
                 Ok(outcome) => return Ok(outcome),
@@ -198,62 +230,85 @@ impl Shared {
             };
             // A busy server, or a replica that is ahead in an upgrade, denies only an additional
             // connection. The others will soon be free to take this query.
-            let denied =
-                matches!(error, Error::Refused(Refusal::Busy | Refusal::UnknownVersion { .. }));
-            if denied && Arc::strong_count(&self.census) > 1 {
-                backoff.renew();
-            } else if !error.is_transient() {
+            let is_denial = matches!(
+                error,
+                Error::Refused(Refusal::Busy | Refusal::Full(_) | Refusal::UnknownVersion { .. })
+            );
+            if is_denial && self.has_connections() {
+                failures.renew();
+                tokio::select! {
+                    () = self.became_idle.notified() => {}
+                    waited = denials.wait(error) => waited?,
+                }
+            } else if error.is_transient() {
+                failures.wait(error).await?;
+            } else {
                 return Err(error);
             }
-            backoff.wait(error).await?;
             lock(&self.traffic).retries += 1;
         }
     }
 
-    async fn attempt(&self, rows: Arc<[Vec<f64>]>) -> Result<Vec<Answer>, Error> {
+    async fn attempt(
+        &self,
+        rows: Arc<[Vec<f64>]>,
+        admitted: impl Fn(),
+    ) -> Result<Vec<Answer>, Error> {
         let idle = lock(&self.idle).pop();
-        let mut lane = match idle {
-            Some(lane) => lane,
-            None => self.new_lane().await?,
+        let mut ready = match idle {
+            Some(ready) => ready,
+            None => self.connect().await?,
         };
-        let before = lane.connection.bytes();
-        let outcome = lane.connection.query(&self.client, &self.compute, rows).await;
-        let used = lane.connection.bytes() - before;
+        let before = ready.connection.bytes();
+        let outcome = ready.connection.query(&self.client, &self.compute, rows, admitted).await;
+        let used = ready.connection.bytes() - before;
         lock(&self.traffic).query_bytes += used;
         match &outcome {
             Ok(_) => {
                 lock(&self.traffic).queries += 1;
-                lock(&self.idle).push(lane);
+                lock(&self.idle).push(ready);
+                self.became_idle.notify_one();
             }
             // The other idle connections have most likely met the same end.
             Err(Error::Lost(_) | Error::Refused(Refusal::TimedOut)) => lock(&self.idle).clear(),
             // A row was refused before anything was sent.
-            Err(Error::Protocol(_)) if used == 0 => lock(&self.idle).push(lane),
+            Err(Error::Protocol(_)) if used == 0 => lock(&self.idle).push(ready),
             Err(_) => {}
         }
         outcome
     }
 
-    async fn new_lane(&self) -> Result<Lane, Error> {
-        let (connection, offer) = self.remote.reach().await?.open(&self.remote).await?;
+    async fn connect(&self) -> Result<Ready, Error> {
+        let (connection, offer) = Connection::reach(&self.remote).await?.open(&self.remote).await?;
         if offer != self.offer {
             return Err(Error::ModelChanged { model: self.offer.model.clone() });
         }
         self.present_keys(connection).await
     }
 
-    async fn present_keys(&self, mut connection: Connection) -> Result<Lane, Error> {
+    async fn present_keys(&self, mut connection: Connection) -> Result<Ready, Error> {
         let uploads = lock(&self.traffic).key_uploads;
-        if !connection.use_cached_keys(self.key_digest).await? {
-            // After a failover every lane gets here at once. One uploads, and the rest ask again.
+        if self.must_upload.swap(false, SeqCst) || !self.use_cached_keys(&mut connection).await? {
+            // After a failover every query gets here at once. One uploads, and the rest ask again.
             let _alone = self.uploading.lock().await;
             let none_uploaded = lock(&self.traffic).key_uploads == uploads;
-            if none_uploaded || !connection.use_cached_keys(self.key_digest).await? {
+            if none_uploaded || !self.use_cached_keys(&mut connection).await? {
                 connection.upload_keys(self.client.evaluation_keys()).await?;
                 lock(&self.traffic).key_uploads += 1;
             }
         }
-        Ok(Lane { connection, _counted: self.census.clone() })
+        Ok(Ready { connection, _counted: self.census.clone() })
+    }
+
+    async fn use_cached_keys(&self, connection: &mut Connection) -> Result<bool, Error> {
+        let outcome = connection.use_cached_keys(self.key_digest).await;
+        let is_busy = matches!(outcome, Err(Error::Refused(Refusal::Busy | Refusal::Full(_))));
+        self.must_upload.store(is_busy && !self.has_connections(), SeqCst);
+        outcome
+    }
+
+    fn has_connections(&self) -> bool {
+        Arc::strong_count(&self.census) > 1
     }
 }
 

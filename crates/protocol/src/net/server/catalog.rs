@@ -7,8 +7,12 @@ use std::time::{Duration, Instant};
 
 use silentwood_link::Certificate;
 
-use crate::net::message::{MANIFEST_LIMIT, Name, Sha256Digest};
-use crate::net::{Error, ModelId, Refusal, Token};
+use crate::footprint::Footprint;
+use crate::net::error::Error;
+use crate::net::message::{MANIFEST_LIMIT, Sha256Digest};
+use crate::net::model_id::{ModelId, Name};
+use crate::net::refusal::Refusal;
+use crate::net::transport::Token;
 use crate::{Reveal, Server};
 
 /// The list of models must fit one message.
@@ -40,6 +44,7 @@ pub(super) struct Hosted {
     pub id: ModelId,
     pub server: Server,
     pub manifest: Vec<u8>,
+    pub footprint: Footprint,
 }
 
 /// Admits one client, or everybody, to all models or to some.
@@ -57,6 +62,17 @@ pub(super) enum Credential {
     Certificate(Certificate),
 }
 
+impl ModelId {
+    /// Each part is 1 to 128 bytes of text without control characters.
+    pub fn new(name: &str, version: &str) -> Result<Self, Error> {
+        Ok(Self { name: checked_name(name)?, version: checked_name(version)? })
+    }
+}
+
+fn checked_name(text: &str) -> Result<Name, Error> {
+    Name::try_from(text.to_owned()).map_err(|text| Error::InvalidName { text })
+}
+
 impl Grant {
     /// Admits clients that show no credential. They are counted together, as `anonymous`.
     pub fn anyone() -> Self {
@@ -69,7 +85,7 @@ impl Grant {
             let reason = "the name anonymous is kept for clients without a credential";
             return Err(Error::InvalidCatalog(format!("{reason}; choose another")));
         }
-        Ok(Self { name: Some(Name::try_from(name.to_owned())?.0), ..Self::anyone() })
+        Ok(Self { name: Some(checked_name(name)?.0), ..Self::anyone() })
     }
 
     /// Adds a token.
@@ -90,7 +106,7 @@ impl Grant {
         Self { models: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Sets the quota, in place of [`Limits::rows_per_hour`](super::Limits::rows_per_hour).
+    /// Sets the quota, in place of [`Limits::rows_per_hour`](crate::net::Limits::rows_per_hour).
     pub fn rows_per_hour(self, rows: u64) -> Self {
         Self { rows_per_hour: Some(rows), ..self }
     }
@@ -124,7 +140,8 @@ impl Catalog {
         } else if manifest.len() > MANIFEST_LIMIT {
             format!("the manifest of {name} is too large to send; shorten its names and categories")
         } else {
-            self.models.insert(name, Arc::new(Hosted { id, server, manifest }));
+            let footprint = Footprint::of(server.agreement());
+            self.models.insert(name, Arc::new(Hosted { id, server, manifest, footprint }));
             return Ok(self);
         };
         Err(Error::InvalidCatalog(problem))
@@ -139,7 +156,7 @@ impl Catalog {
         if let Some(unknown) = named.find(|name| !self.models.contains_key(*name)) {
             return invalid(format!("there is no model {unknown:?}; check its name"));
         }
-        if self.clients.values().chain(&self.anyone).any(|other| other.name == grant.name) {
+        if self.grants().any(|other| other.name == grant.name) {
             return invalid("it is listed twice; merge the entries".to_owned());
         }
         match (grant.is_anonymous(), grant.credentials.is_empty()) {
@@ -184,8 +201,33 @@ impl Catalog {
         Ok(self)
     }
 
-    pub(super) fn ids(&self) -> impl Iterator<Item = &ModelId> {
-        self.models.values().map(|hosted| &hosted.id)
+    /// These models for the clients that stay in `next`, with their credentials there and with no
+    /// model that they lose. `None` if that is no change, or if `next` contradicts itself.
+    pub(super) fn narrowed_to(&self, next: &[Grant]) -> Option<Self> {
+        let (models, replaced) = (self.models.clone(), self.replaced.clone());
+        let (mut narrowed, mut is_changed) = (Self { models, replaced, ..Self::new() }, false);
+        let current: BTreeMap<_, _> = self.grants().map(|grant| (&grant.name, grant)).collect();
+        for after in next {
+            let Some(before) = current.get(&after.name) else { continue };
+            // An unknown name may be a new model or a mistake. Either way the reload decides.
+            let is_known = after.models.iter().flatten().all(|name| self.models.contains_key(name));
+            let had = || self.models.keys().filter(|name| before.covers(name));
+            let kept: Vec<_> = had().filter(|name| !is_known || after.covers(name)).collect();
+            is_changed |= kept.len() < had().count() || before.credentials != after.credentials;
+            let grant = Grant { rows_per_hour: before.rows_per_hour, ..after.clone() };
+            narrowed = narrowed.admit(grant.models(kept)).ok()?;
+        }
+        is_changed |= current.keys().any(|&name| next.iter().all(|after| after.name != *name));
+        is_changed.then_some(narrowed)
+    }
+
+    pub(super) fn models(&self) -> impl Iterator<Item = &Arc<Hosted>> {
+        self.models.values()
+    }
+
+    /// A grant comes once for each of its credentials.
+    fn grants(&self) -> impl Iterator<Item = &Arc<Grant>> {
+        self.clients.values().chain(&self.anyone)
     }
 
     /// A service that knows no clients ignores credentials. Any other refuses an unknown one.
@@ -247,7 +289,7 @@ impl Hosted {
 
 impl fmt::Debug for Catalog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let models: Vec<_> = self.ids().collect();
+        let models: Vec<_> = self.models().map(|model| &model.id).collect();
         f.debug_struct("Catalog").field("models", &models).finish_non_exhaustive()
     }
 }

@@ -2,25 +2,23 @@
 
 use std::sync::Arc;
 
-use silentwood_link::{Lobby, Transport, within};
+use silentwood_link::{Transport, within};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::catalog::Credential;
-use super::service::State;
+use super::state::State;
 use super::visit;
-use crate::net::{Error, Listener};
-
-/// Sockets beyond the limit on connections: the lobby's, and those on their way in or out.
-const SPARE_SOCKETS: usize = Lobby::CAPACITY + 64;
+use crate::net::error::Error;
+use crate::net::transport::Listener;
 
 pub(super) async fn run(state: &Arc<State>, listener: Listener) {
     let mut visits = JoinSet::new();
     let accepting = async {
         loop {
             while visits.try_join_next().is_some() {}
-            if visits.len() >= state.limits.connections.saturating_add(SPARE_SOCKETS) {
+            if visits.len() >= state.most_sockets {
                 visits.join_next().await;
             }
             let (stream, peer, transport) = listener.0.accept().await;
@@ -44,6 +42,6 @@ async fn welcome(state: Arc<State>, stream: TcpStream, transport: Transport) -> 
     let handshake = async { Ok(tls.accept(Box::new(stream)).await?) };
     let handshake = within(state.limits.handshake_timeout, state.lobby.wait(handshake));
     let (stream, certificate) =
-        state.unless_draining(handshake).await.inspect_err(|error| visit::record(&state, error))?;
+        state.unless_draining(handshake).await.inspect_err(|error| state.record(None, error))?;
     visit::serve(&state, stream, certificate.map(Credential::Certificate)).await
 }

@@ -2,11 +2,12 @@
 
 use prometheus::core::Collector;
 use prometheus::{
-    HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder, exponential_buckets,
-    histogram_opts, opts,
+    HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder,
+    exponential_buckets, histogram_opts, opts,
 };
 
-use crate::net::{Error, Refusal};
+use crate::net::error::Error;
+use crate::net::refusal::Refusal;
 
 pub(super) struct Metrics {
     registry: Registry,
@@ -15,10 +16,15 @@ pub(super) struct Metrics {
     pub queries: IntCounterVec,
     pub key_uploads: IntCounterVec,
     pub failures: IntCounterVec,
+    pub limits_reached: IntCounterVec,
+    pub reload_failures: IntCounter,
+    pub last_reload_failed: IntGauge,
     pub models: IntGaugeVec,
     pub connections: IntGauge,
     pub open_queries: IntGauge,
     pub key_memory: IntGauge,
+    pub memory: IntGauge,
+    pub memory_limit: IntGauge,
 }
 
 impl Metrics {
@@ -42,7 +48,7 @@ impl Metrics {
         );
         let models = opts!("model_info", "The current version of each model.");
         Ok(Self {
-            rows: counter("rows_total", "Rows in the queries that were started.", usage)?,
+            rows: counter("rows_total", "Rows that clients were charged for.", usage)?,
             queries: counter("queries_total", "Queries that were answered in full.", usage)?,
             key_uploads: counter(
                 "key_uploads_total",
@@ -54,11 +60,19 @@ impl Metrics {
                 "Connections that were refused or failed.",
                 &["reason"],
             )?,
+            limits_reached: counter("limits_reached_total", "Refusals as busy.", &["limit"])?,
+            reload_failures: add(
+                &registry,
+                IntCounter::new("reload_failures_total", "Reloads that failed.")?,
+            )?,
+            last_reload_failed: gauge("last_reload_failed", "1 if the last reload failed.")?,
             query_seconds: add(&registry, HistogramVec::new(seconds, &["model"])?)?,
             models: add(&registry, IntGaugeVec::new(models, &["model", "version"])?)?,
             connections: gauge("connections", "Admitted connections.")?,
             open_queries: gauge("open_queries", "Queries that are running or queued.")?,
             key_memory: gauge("key_memory_bytes", "Memory counted against the bound on keys.")?,
+            memory: gauge("memory_bytes", "Memory counted for models, keys and queries.")?,
+            memory_limit: gauge("memory_limit_bytes", "The bound on that memory.")?,
             registry,
         })
     }
@@ -78,11 +92,11 @@ pub(super) fn reason(error: &Error) -> &'static str {
             "model"
         }
         Error::Refused(Quota { .. }) => "quota",
-        Error::Refused(Busy) => "busy",
+        Error::Refused(Busy | Full(_)) => "busy",
         Error::Refused(Draining) => "draining",
-        Error::Refused(Fault) | Error::Panicked | Error::Protocol(crate::Error::Backend { .. }) => {
-            "fault"
-        }
+        Error::Refused(Fault | TooSmall(_))
+        | Error::Panicked
+        | Error::Protocol(crate::Error::Backend { .. }) => "fault",
         Error::Timeout { .. } => "timeout",
         Error::Lost(_) => "lost",
         Error::Damaged(_) => "damaged",

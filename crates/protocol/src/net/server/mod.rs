@@ -1,14 +1,13 @@
 //! The server: who may ask what, within which limits, and the conversation itself.
 
-mod account;
 mod catalog;
-mod key_cache;
-mod limits;
+mod gate;
+mod host;
 mod listener;
 mod metrics;
 mod service;
+mod state;
 mod visit;
 
 pub use catalog::{Catalog, Grant};
-pub use limits::Limits;
 pub use service::Service;

@@ -1,19 +1,19 @@
-//! The state that all of a server's connections share.
+//! The owner's handle to a server.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use silentwood_link::Lobby;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::watch;
 
-use super::account::{Account, Tally};
-use super::key_cache::KeyCache;
-use super::metrics::Metrics;
-use super::{Catalog, Limits, listener, visit};
-use crate::net::compute::Compute;
-use crate::net::{Error, Listener, Refusal, lock};
+use super::catalog::{Catalog, Grant};
+use super::state::State;
+use super::{listener, visit};
+use crate::Manifest;
+use crate::admission::Limits;
+use crate::footprint::Footprint;
+use crate::net::error::Error;
+use crate::net::lock::lock;
+use crate::net::transport::Listener;
 
 /// Serves a [`Catalog`] within [`Limits`]. Clones are handles to one service.
 ///
@@ -29,34 +29,10 @@ use crate::net::{Error, Listener, Refusal, lock};
 #[derive(Clone)]
 pub struct Service(Arc<State>);
 
-pub(super) struct State {
-    pub limits: Limits,
-    pub compute: Compute,
-    pub keys: KeyCache,
-    pub lobby: Lobby,
-    pub connections: Tally,
-    pub queries: Tally,
-    pub metrics: Metrics,
-    catalog: Mutex<Arc<Catalog>>,
-    accounts: Mutex<HashMap<String, Arc<Account>>>,
-    draining: watch::Sender<bool>,
-}
-
 impl Service {
     /// A service that does nothing until it is given a stream or a listener.
     pub fn new(catalog: Catalog, limits: Limits) -> Self {
-        Self(Arc::new(State {
-            compute: Compute::default(),
-            keys: KeyCache::new(limits.key_memory),
-            lobby: Lobby::default(),
-            connections: Tally::default(),
-            queries: Tally::default(),
-            metrics: Metrics::new(),
-            catalog: Mutex::new(Arc::new(catalog)),
-            accounts: Mutex::default(),
-            draining: watch::Sender::new(false),
-            limits,
-        }))
+        Self(Arc::new(State::new(catalog, limits)))
     }
 
     /// Serves one client until it leaves. An error is already logged and counted, and concerns
@@ -65,7 +41,10 @@ impl Service {
         &self,
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     ) -> Result<(), Error> {
-        visit::serve(&self.0, Box::new(stream), None).await
+        visit::serve(&self.0, Box::new(stream), None).await.map_err(|error| match error {
+            Error::Refused(refusal) => refusal.without_limit().into(),
+            error => error,
+        })
     }
 
     /// Serves every client that connects. Returns once the service has [drained](Self::drain).
@@ -81,9 +60,44 @@ impl Service {
     /// has changed.
     pub fn reload(&self, catalog: Catalog) -> Result<(), Error> {
         let mut current = lock(&self.0.catalog);
-        *current = Arc::new(catalog.succeed(&current)?);
-        self.0.keys.forget_old_models();
+        *current = Arc::new(catalog.succeed(&current).inspect_err(|_| self.count_failed_reload())?);
+        self.0.gate.update_models(current.models());
+        self.0.metrics.last_reload_failed.set(0);
         Ok(())
+    }
+
+    /// Applies at once what `next` revokes, while the models of the next catalog are being loaded.
+    ///
+    /// A client that is admitted now gets its credentials in `next`, or none if it is not there.
+    /// Nobody gains a model or another quota. Returns whether anything changed, which it does not
+    /// if `next` contradicts itself.
+    pub fn revoke(&self, next: &[Grant]) -> bool {
+        let mut current = lock(&self.0.catalog);
+        current.narrowed_to(next).map(|narrowed| *current = Arc::new(narrowed)).is_some()
+    }
+
+    /// Shows in the metrics that a reload failed before it had a catalog.
+    pub fn count_failed_reload(&self) {
+        self.0.metrics.reload_failures.inc();
+        self.0.metrics.last_reload_failed.set(1);
+    }
+
+    /// Frees the memory for a [`Server`](crate::Server) with this manifest, and keeps it free until
+    /// the result is dropped. Call it before making one for a [`reload`](Self::reload).
+    pub fn reserve_memory_for(&self, manifest: &Manifest) -> Result<impl Send + use<>, Error> {
+        let (footprint, gate) = (Footprint::of_manifest(manifest)?, &self.0.gate);
+        let limit = gate.read(|ledgers| ledgers.memory.limit());
+        let bytes = footprint.model;
+        let reserved =
+            gate.start_loading(bytes).map_err(|_| Error::ModelTooLarge { bytes, limit })?;
+        if bytes + footprint.keys + footprint.largest_query() > limit {
+            tracing::warn!(
+                "{} MiB of memory do not hold this model, a client's keys and a full query; \
+                 clients must send small batches",
+                limit >> 20
+            );
+        }
+        Ok(reserved)
     }
 
     /// Lets the queries under way finish, and refuses everything else from now on.
@@ -91,46 +105,39 @@ impl Service {
         self.0.draining.send_replace(true);
     }
 
-    /// Whether [`drain`](Self::drain) was called, for a health check.
+    /// Whether [`drain`](Self::drain) was called.
     pub fn is_draining(&self) -> bool {
         *self.0.draining.borrow()
     }
 
+    /// For a health check: `draining`, or the fault of a back end that needs a restart.
+    pub fn health(&self) -> Result<(), String> {
+        if self.is_draining() {
+            return Err("draining".to_owned());
+        }
+        let fault = self.0.catalog().models().find_map(|model| model.server.backend_fault());
+        fault.map_or(Ok(()), |fault| Err(format!("failed: {fault}")))
+    }
+
     /// Usage per client, failures and load, in Prometheus's text format.
     pub fn metrics(&self) -> String {
-        let State { metrics, connections, queries, keys, catalog, .. } = &*self.0;
-        metrics.connections.set(connections.get() as i64);
-        metrics.open_queries.set(queries.get() as i64);
-        metrics.key_memory.set(keys.bytes() as i64);
+        let State { metrics, gate, catalog, .. } = &*self.0;
+        let set = |gauge: &prometheus::IntGauge, value: usize| {
+            gauge.set(value.try_into().unwrap_or(i64::MAX));
+        };
+        gate.read(|ledgers| {
+            set(&metrics.connections, ledgers.connections.admitted());
+            set(&metrics.open_queries, ledgers.connections.queries());
+            set(&metrics.key_memory, ledgers.memory.key_bytes());
+            set(&metrics.memory, ledgers.memory.bytes());
+            set(&metrics.memory_limit, ledgers.memory.limit());
+        });
         let catalog = lock(catalog);
         metrics.models.reset();
-        for model in catalog.ids() {
-            metrics.models.with_label_values(&[model.name(), model.version()]).set(1);
+        for model in catalog.models() {
+            metrics.models.with_label_values(&[model.id.name(), model.id.version()]).set(1);
         }
         metrics.text()
-    }
-}
-
-impl State {
-    pub fn catalog(&self) -> Arc<Catalog> {
-        lock(&self.catalog).clone()
-    }
-
-    pub fn account(&self, client: &str) -> Arc<Account> {
-        lock(&self.accounts).entry(client.to_owned()).or_default().clone()
-    }
-
-    /// Abandons `work` when the service drains.
-    pub async fn unless_draining<T>(
-        &self,
-        work: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Error> {
-        let mut draining = self.draining.subscribe();
-        tokio::select! {
-            biased;
-            _ = draining.wait_for(|&draining| draining) => Err(Refusal::Draining.into()),
-            outcome = work => outcome,
-        }
     }
 }
 
@@ -140,5 +147,75 @@ impl fmt::Debug for Service {
             .field("catalog", &self.0.catalog())
             .field("limits", &self.0.limits)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    use silentwood_bfv::linear::{LinearMap, Rotation};
+    use silentwood_bfv::{self as bfv, Backend, Ciphertext, EvaluationKeys, LoadedMap};
+
+    use super::*;
+    use crate::net::model_id::ModelId;
+    use crate::{Model, Options, Server};
+
+    /// A device that computes nothing, and is lost when the test says so.
+    #[derive(Clone, Default)]
+    struct Device(Arc<AtomicBool>);
+
+    fn lost() -> bfv::Error {
+        bfv::Error::Backend { reason: "an illegal address".to_owned() }
+    }
+
+    impl Backend for Device {
+        fn load(&self, _: LinearMap, _: usize, _: usize) -> Result<Box<dyn LoadedMap>, bfv::Error> {
+            Ok(Box::new(self.clone()))
+        }
+
+        fn rotate(
+            &self,
+            _: &Ciphertext,
+            _: Rotation,
+            _: &EvaluationKeys,
+        ) -> Result<Ciphertext, bfv::Error> {
+            Err(lost())
+        }
+
+        fn multiply(
+            &self,
+            _: &Ciphertext,
+            _: &Ciphertext,
+            _: &EvaluationKeys,
+        ) -> Result<Ciphertext, bfv::Error> {
+            Err(lost())
+        }
+
+        fn fault(&self) -> Option<bfv::Error> {
+            self.0.load(SeqCst).then(lost)
+        }
+    }
+
+    impl LoadedMap for Device {
+        fn apply(
+            &self,
+            _: &[Ciphertext],
+            _: &EvaluationKeys,
+        ) -> Result<Vec<Ciphertext>, bfv::Error> {
+            Err(lost())
+        }
+    }
+
+    #[test]
+    fn a_back_end_that_is_lost_fails_the_health_check() {
+        let file = include_bytes!("../../../../../fixtures/demo/model.json");
+        let (model, device) = (Model::load(file, &Options::default()).unwrap(), Device::default());
+        let server = Server::on_mock(&model, device.clone()).unwrap();
+        let catalog = Catalog::new().model(ModelId::new("demo", "1").unwrap(), server).unwrap();
+        let service = Service::new(catalog, Limits::default());
+        assert_eq!(service.health(), Ok(()));
+        device.0.store(true, SeqCst);
+        assert!(service.health().unwrap_err().contains("an illegal address"));
     }
 }

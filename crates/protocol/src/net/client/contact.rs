@@ -1,0 +1,47 @@
+//! A client's first connection to a server.
+
+use silentwood_link::Backoff;
+
+use super::connection::{Connection, Offer};
+use super::remote::Remote;
+use crate::Manifest;
+use crate::net::error::Error;
+use crate::net::model_id::ModelId;
+use crate::net::refusal::Refusal;
+
+impl Remote {
+    /// The models that this client may use.
+    pub async fn models(&self) -> Result<Vec<ModelId>, Error> {
+        self.first_contact(|connection| connection.list(self)).await
+    }
+
+    /// The chosen model and its manifest, without the cost of making keys.
+    pub async fn describe(&self) -> Result<(ModelId, Manifest), Error> {
+        let (_, offer) = self.first_offer().await?;
+        let manifest = offer.manifest(self).await?;
+        Ok((offer.model, manifest))
+    }
+
+    pub(super) async fn first_offer(&self) -> Result<(Connection, Offer), Error> {
+        self.first_contact(|connection| connection.open(self)).await
+    }
+
+    /// Until a server has answered once, a failure is more likely a wrong setting than an outage.
+    /// So only a server that asks for patience gets it.
+    async fn first_contact<T, F>(&self, ask: impl Fn(Connection) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut backoff = Backoff::new(self.retry_for);
+        loop {
+            match ask(Connection::reach(self).await?).await {
+                Err(
+                    error @ Error::Refused(Refusal::Busy | Refusal::Full(_) | Refusal::Draining),
+                ) => {
+                    backoff.wait(error).await?;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
