@@ -39,14 +39,12 @@ pub(crate) fn read(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
             xgboost::import(ubjson::parse(text)?, options)
         }
         [b'{' | b'[', ..] => import_json(Document::scan(text)?, options),
-        [b't', b'r', b'e', b'e', rest @ ..] if rest.trim_ascii_start().starts_with(b"version=") => {
-            lightgbm::import(text, options)
-        }
         _ if bytes.starts_with(catboost::MAGIC) => {
             catboost::import_binary(bytes).map(Imported::from)
         }
+        _ if lightgbm::starts(text) => lightgbm::import(text, options),
         // Field 1, the version of the format.
-        _ if matches!(bytes, [0x08, 1..0x80, ..]) => onnx::import(bytes).map(Imported::from),
+        _ if matches!(bytes, [0x08, 1..0x80, ..]) => onnx::import(bytes, options),
         _ => Err(refusals::of_bytes(bytes, text)),
     }
 }

@@ -22,6 +22,16 @@ pub enum Warning {
         /// The trees in the file.
         saved: usize,
     },
+    /// A list of category names is given to the column that it fits best, but it fits another.
+    #[non_exhaustive]
+    NamesFitAnotherColumn {
+        /// The categorical column that has the names.
+        column: String,
+        /// A numeric column that they fit too.
+        other: String,
+    },
+    /// LightGBM 2.2 wrote this random forest, and its releases differ on what the trees' mean is.
+    ForestOfLightGbm2,
     /// The trees are whole, but the lines after them, which name the categories, are cut off.
     EndIsMissing,
 }
@@ -44,6 +54,16 @@ impl fmt::Display for Warning {
                 "only {used} of the file's {saved} trees are used, those up to its best_iteration, \
                  as in XGBoost's scikit-learn wrappers; if training went on after stopping early, \
                  or to match Booster.predict, use --all-trees"
+            ),
+            Self::NamesFitAnotherColumn { column, other } => write!(
+                f,
+                "the file does not tell which column its category names belong to, and they are \
+                 taken to be those of {column:?}; if {other:?} was the pandas category, use \
+                 --category-codes and give codes"
+            ),
+            Self::ForestOfLightGbm2 => f.write_str(
+                "this random forest is scored as from LightGBM 2.2.3 on, with the link after the \
+                 trees' mean; if an earlier release trained it, train it again",
             ),
             Self::EndIsMissing => f.write_str(
                 "the file ends before its last line, where LightGBM names the categories of a data \

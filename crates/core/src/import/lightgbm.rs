@@ -4,22 +4,26 @@
 //! set. Thresholds lie between float32 values, so keys are 64 bits wide.
 
 mod categories;
+mod text;
 
 use std::collections::BTreeSet;
-use std::str::FromStr;
 
+use self::text::{Fields, Sections};
 use super::builder::{self, Builder, Width};
 use super::choices::{ImportOptions, Imported};
-use super::error::{Result, damaged, index, number, quoted, unsupported};
+use super::error::{Result, damaged, index, not_utf8, number, quoted, unsupported};
 use super::json::cut_short;
 use crate::forest::{Node, Split};
 use crate::key::{self, KeySet};
-use crate::limits::{self, at_most, require};
+use crate::limits::{self, at_most, counted, require};
 use crate::output::{Link, Output};
 use crate::schema::Precision;
+use crate::warning::Warning;
 
 /// Cells no further than this from zero are read as zero.
 const ZERO: f64 = 1e-35_f32 as f64;
+/// The same up to 2.0.11, whose files state no version.
+const ZERO_BEFORE_V2: f64 = 1e-15_f32 as f64;
 
 /// The bits of a node's `decision_type`.
 const CATEGORICAL: u8 = 1;
@@ -27,46 +31,78 @@ const DEFAULT_LEFT: u8 = 2;
 const ZERO_IS_MISSING: u8 = 4;
 const NAN_IS_MISSING: u8 = 8;
 
-pub(super) fn import(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
-    let text = str::from_utf8(bytes).map_err(|_| damaged("it is not UTF-8 text"))?;
-    let (body, trailer) = text.split_once("\nend of trees").ok_or_else(cut_short)?;
-    let mut sections = body.split("\nTree=");
-    let header = Fields::parse(sections.next().unwrap_or_default())?;
-    let trees: Vec<_> = sections.take(limits::TREES + 1).collect();
-    at_most(trees.len(), limits::TREES, "trees")?;
-    if let Some(sizes) = header.find("tree_sizes") {
-        let stated = sizes.split_ascii_whitespace().count();
-        require(stated == trees.len(), "tree_sizes does not match its trees")?;
-    }
-    let version = header.get("version")?;
-    if !["v2", "v3", "v4"].contains(&version) {
-        let what = format!("LightGBM's format {} is unknown", quoted(version));
-        return Err(unsupported(what, "save the model with LightGBM 3 or 4"));
-    }
+/// Whether `text` starts as this format does.
+pub(super) fn starts(text: &[u8]) -> bool {
+    let header = text.strip_prefix(b"tree").unwrap_or_default().trim_ascii_start();
+    header.starts_with(b"version=") || header.starts_with(b"num_class=")
+}
 
-    let margins = builder::margins(header.number("num_tree_per_iteration")?)?;
-    require(trees.len() % margins == 0, "its last round lacks trees")?;
+pub(super) fn import(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
+    let text = str::from_utf8(bytes).map_err(|error| match error.error_len() {
+        Some(_) => not_utf8(),
+        None => cut_short(),
+    })?;
+    let file = Sections::split(text)?;
+    let Sections { header, trees, trailer } = &file;
+    let zero = match header.find("version") {
+        Some("v2" | "v3" | "v4") => ZERO,
+        None => ZERO_BEFORE_V2,
+        Some(version) => {
+            let what = format!("LightGBM's format {} is unknown", quoted(version));
+            return Err(unsupported(what, "save the model with LightGBM 2, 3 or 4"));
+        }
+    };
+
+    let margins = header.number("num_tree_per_iteration").or_else(|_| header.number("num_class"));
+    let margins = builder::margins(margins?)?;
+    // LightGBM ignores a round that lacks trees.
+    let rounds = trees.len() / margins;
+    let trees = &trees[..rounds * margins];
+    let mut warnings = Vec::new();
     let mut output = output(header.find("objective").unwrap_or("custom"), margins)?;
     if header.find("average_output").is_some() {
-        output.scale /= (trees.len() / margins).max(1) as f64;
+        output.scale /= rounds.max(1) as f64;
+        warnings.extend(doubt_of_forest(&file, &output)?);
+    }
+    if file.lacks_its_end() && !options.category_codes {
+        warnings.push(Warning::EndIsMissing);
     }
 
     let features = index(header.number::<u32>("max_feature_idx")?)?.saturating_add(1);
-    at_most(features, limits::FEATURES, "features")?;
+    counted(features, limits::FEATURES, "features")?;
     let mut names: Vec<String> = header.list("feature_names", features)?;
     if names.iter().enumerate().all(|(index, name)| *name == format!("Column_{index}")) {
         names.clear();
     }
     let mut schema = builder::schema(features, names, output)?;
     schema.precision = Precision::Float64;
-    categories::describe(&mut schema, header.get("feature_infos")?, trailer, options)?;
+    let infos = header.get("feature_infos")?;
+    warnings.extend(categories::describe(&mut schema, infos, trailer, options)?);
 
+    let leaves = trees.iter().try_fold(0_usize, |sum, tree| {
+        Fields::parse(tree)?.number("num_leaves").map(|leaves| sum.saturating_add(leaves))
+    });
+    counted(leaves?, limits::LEAVES, "leaves")?;
     let mut builder = Builder::new(schema, vec![0.0; margins])?;
     let mut coded = BTreeSet::new();
-    for (position, tree) in trees.into_iter().enumerate() {
-        add_tree(&mut builder, &mut coded, &Fields::parse(tree)?, position % margins)?;
+    for (position, tree) in trees.iter().enumerate() {
+        add_tree(&mut builder, &mut coded, &Fields::parse(tree)?, position % margins, zero)?;
     }
-    Ok(Imported::with_codes(builder.finish(), coded, options))
+    let mut imported = Imported::with_codes(builder.finish(), coded, options);
+    imported.warnings.extend(warnings);
+    Ok(imported)
+}
+
+/// Before 2.2.3, a random forest has the link in each leaf, and later releases apply it again.
+fn doubt_of_forest(file: &Sections, output: &Output) -> Result<Option<Warning>> {
+    if output.link == Some(Link::Identity) || !file.is_of_version_2() {
+        Ok(None)
+    } else if file.marks_end_of_trees() {
+        Ok(Some(Warning::ForestOfLightGbm2))
+    } else {
+        let what = "this random forest is from LightGBM before 2.2, which later releases misread";
+        Err(unsupported(what, "train it again with LightGBM 2.3 or later"))
+    }
 }
 
 /// Reads a line such as `binary sigmoid:1`.
@@ -85,14 +121,17 @@ fn output(objective: &str, margins: usize) -> Result<Output> {
             require(margins > 1, "a multi-class objective has one class")?;
             return Ok(Output::classifier(margins, Some(Link::Softmax)));
         }
-        "regression" | "regression_l1" | "quantile" | "fair" | "mape" if squared => {
-            Link::SignedSquare
+        "regression" | "regression_l1" | "quantile" | "quantile_l2" | "fair" | "mape" | "huber" => {
+            if squared {
+                Link::SignedSquare
+            } else {
+                Link::Identity
+            }
         }
-        "regression" | "regression_l1" | "quantile" | "fair" | "mape" | "huber" | "lambdarank"
-        | "rank_xendcg" | "custom" => Link::Identity,
+        "lambdarank" | "rank_xendcg" | "custom" => Link::Identity,
         "poisson" | "gamma" | "tweedie" => Link::Exp,
-        "cross_entropy" => Link::Sigmoid,
-        "cross_entropy_lambda" => Link::Softplus,
+        "cross_entropy" | "xentropy" => Link::Sigmoid,
+        "cross_entropy_lambda" | "xentlambda" => Link::Softplus,
         _ => {
             let what = format!("the LightGBM objective {} is unknown", quoted(name));
             return Err(unsupported(what, "train with a built-in objective"));
@@ -106,13 +145,17 @@ fn add_tree(
     coded: &mut BTreeSet<usize>,
     tree: &Fields,
     margin: usize,
+    zero: f64,
 ) -> Result<()> {
     if tree.find("is_linear").is_some_and(|flag| flag != "0") {
         let what = "this LightGBM model has linear models in its leaves";
         return Err(unsupported(what, "train with linear_tree=False"));
     }
+    if tree.find("num_cat").is_none() && tree.find("shrinkage").is_some() {
+        let what = "this model is from LightGBM before 2.0.5, whose trees no later release reads";
+        return Err(unsupported(what, "train it again with a later LightGBM"));
+    }
     let leaves: usize = tree.number("num_leaves")?;
-    at_most(leaves, limits::LEAVES, "leaves")?;
     let splits = leaves.checked_sub(1).ok_or_else(|| damaged("a tree is empty"))?;
     let amounts: Vec<f64> = tree.list("leaf_value", leaves)?;
     let features: Vec<usize> = tree.list("split_feature", splits)?;
@@ -133,7 +176,7 @@ fn add_tree(
             return Ok(Node::Leaf(vec![(margin, amounts[leaf])]));
         }
         let goes_right = if decisions[node] & CATEGORICAL == 0 {
-            numeric_set(thresholds[node], decisions[node])?
+            numeric_set(thresholds[node], decisions[node], zero)?
         } else {
             coded.insert(features[node]);
             let position = Some(thresholds[node]).filter(|&position| position >= 0.0);
@@ -146,11 +189,11 @@ fn add_tree(
 }
 
 /// The keys that go right at a numeric split.
-fn numeric_set(threshold: f64, decision: u8) -> Result<KeySet> {
+fn numeric_set(threshold: f64, decision: u8, zero: f64) -> Result<KeySet> {
     // The cells that are read as zero all go where zero goes.
     let above = Width::Double.above(match threshold {
-        0.0..=ZERO => ZERO,
-        ..0.0 => threshold.min((-ZERO).next_down()),
+        0.0.. => threshold.max(zero),
+        ..0.0 => threshold.min((-zero).next_down()),
         _ => threshold,
     })?;
     let zero_goes_right = threshold < 0.0;
@@ -158,7 +201,7 @@ fn numeric_set(threshold: f64, decision: u8) -> Result<KeySet> {
     Ok(match decision & !DEFAULT_LEFT {
         0 => above.with_missing(zero_goes_right),
         ZERO_IS_MISSING if zero_goes_right != default_right => {
-            let flip_zero = [key::from_f64(-ZERO), key::from_f64(ZERO) + 1];
+            let flip_zero = [key::from_f64(-zero), key::from_f64(zero) + 1];
             KeySet::from([above.cuts(), &flip_zero].concat()).with_missing(default_right)
         }
         ZERO_IS_MISSING | NAN_IS_MISSING => above.with_missing(default_right),
@@ -200,36 +243,4 @@ fn category_sets(tree: &Fields) -> Result<Vec<Option<KeySet>>> {
         Ok(Some(KeySet::from(cuts)))
     };
     bounds.windows(2).map(|ends| set(&words[ends[0]..ends[1]])).collect()
-}
-
-/// The `name=value` lines of the header or of one tree.
-struct Fields<'a>(Vec<(&'a str, &'a str)>);
-
-impl<'a> Fields<'a> {
-    fn parse(section: &'a str) -> Result<Self> {
-        const MOST_LINES: usize = 40;
-        let lines = section.lines().map(str::trim_ascii).take(MOST_LINES + 1);
-        let fields: Vec<_> = lines.map(|line| line.split_once('=').unwrap_or((line, ""))).collect();
-        require(fields.len() <= MOST_LINES, "a tree or the header has too many lines")?;
-        Ok(Self(fields))
-    }
-
-    fn find(&self, name: &str) -> Option<&'a str> {
-        self.0.iter().find(|field| field.0 == name).map(|field| field.1.trim_ascii())
-    }
-
-    fn get(&self, name: &str) -> Result<&'a str> {
-        self.find(name).ok_or_else(|| damaged(format!("{name} is missing")))
-    }
-
-    fn number<T: FromStr>(&self, name: &str) -> Result<T> {
-        number(self.get(name)?, name)
-    }
-
-    fn list<T: FromStr>(&self, name: &str, count: usize) -> Result<Vec<T>> {
-        let words = self.find(name).unwrap_or_default().split_ascii_whitespace().take(count + 1);
-        let list: Result<Vec<T>, _> = words.map(str::parse).collect();
-        let list = list.ok().filter(|list| list.len() == count);
-        list.ok_or_else(|| damaged(format!("{name} is not a list of {count} valid entries")))
-    }
 }

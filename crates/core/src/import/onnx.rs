@@ -6,18 +6,21 @@ mod inputs;
 mod steps;
 mod wire;
 
+use std::collections::BTreeSet;
+
 use self::ensemble::{Leaf, Sink, base_values, class_names};
 use self::graph::{EXPORT, Graph};
 use self::inputs::Inputs;
 use self::steps::{Label, Scores, Term, Vote};
 use self::wire::Fuel;
 use super::builder::Builder;
+use super::choices::{ImportOptions, Imported};
 use super::error::{Result, quoted, unsupported};
-use crate::forest::{Forest, Node, Tree};
-use crate::limits::require;
+use crate::forest::Forest;
+use crate::limits::{self, counted};
 use crate::output::{LabelRule, Link, Output, TIE};
 
-pub(super) fn import(bytes: &[u8]) -> Result<Forest> {
+pub(super) fn import(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
     let fuel = Fuel::for_file(bytes);
     let graph = Graph::parse(bytes, &fuel)?;
     let (scores, label) = trace_outputs(&graph)?;
@@ -26,8 +29,11 @@ pub(super) fn import(bytes: &[u8]) -> Result<Forest> {
     let base = base(&scores, margins)?;
     let Inputs { schema, features, width } = Inputs::trace(&graph, &scores.terms, output)?;
 
+    let leaves = scores.terms.iter().map(|term| term.ensemble.leaves()).sum::<Result<_>>()?;
+    counted(leaves, limits::LEAVES, "leaves")?;
     let builder = Builder::new(schema, base)?;
-    let mut sink = Sink { builder, width, features: &features, nodes: 0, weights: 0 };
+    let coded = BTreeSet::new();
+    let mut sink = Sink { builder, width, features: &features, coded, nodes: 0, weights: 0 };
     for term in &scores.terms {
         let trees = term.ensemble.add_to(&mut sink, |leaf| term.leaf(leaf, margins))?;
         if term.vote.is_some() && trees != 1 {
@@ -40,7 +46,7 @@ pub(super) fn import(bytes: &[u8]) -> Result<Forest> {
     if forest.schema.output.link == Some(Link::Shares) && !stays_within_one(&forest) {
         (forest.schema.output.link, forest.schema.output.reports_margins) = (None, true);
     }
-    Ok(forest)
+    Ok(Imported::with_codes(forest, sink.coded, options))
 }
 
 /// The graph's scores, and its label if that follows from them.
@@ -144,7 +150,10 @@ fn base(scores: &Scores, margins: usize) -> Result<Vec<f64>> {
         }
     }
     for offset in &scores.offsets {
-        require([1, margins].contains(&offset.len()), "a constant does not fit its outputs")?;
+        if ![1, margins].contains(&offset.len()) {
+            let what = "this ONNX model has a constant of another length than its scores";
+            return Err(unsupported(what, EXPORT));
+        }
         add(offset, 1.0);
     }
     Ok(base)
@@ -180,16 +189,9 @@ fn stays_within_one(forest: &Forest) -> bool {
     let mut reach = vec![0.0; forest.base.len()];
     let mut largest = reach.clone();
     for tree in &forest.trees {
-        amounts(tree).for_each(|&(margin, amount)| largest[margin] = amount.max(largest[margin]));
-        amounts(tree)
+        tree.amounts().for_each(|&(margin, amount)| largest[margin] = amount.max(largest[margin]));
+        tree.amounts()
             .for_each(|&(margin, _)| reach[margin] += std::mem::take(&mut largest[margin]));
     }
     reach.iter().all(|&reach| reach <= 1.0 + 1e-5)
-}
-
-fn amounts(tree: &Tree) -> impl Iterator<Item = &(usize, f64)> {
-    tree.nodes.iter().flat_map(|node| match node {
-        Node::Leaf(amounts) => &amounts[..],
-        Node::Split(_) => &[],
-    })
 }

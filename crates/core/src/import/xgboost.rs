@@ -3,24 +3,26 @@
 //! A row goes left if its float32 is below the threshold, and right if its category is in the
 //! node's set. Missing cells follow `default_left`.
 
+mod attributes;
+
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
+use self::attributes::{Attributes, Best};
 use super::builder::{self, Builder, Width, vector_leaf};
 use super::choices::{ImportOptions, Imported};
 use super::error::{Result, damaged, entry, index, number, quoted, unsupported};
-use super::json;
 use super::values::{Flag, Float};
 use crate::forest::{Node, Split};
 use crate::key::{self, KeySet};
-use crate::limits::{self, at_most, require};
+use crate::limits::{self, at_most, counted, require};
 use crate::output::{EXPECTILE_GAP, Link, Output};
 use crate::schema::{Categories, Schema, Unseen};
 use crate::warning::Warning;
 
-/// The major and minor version of the library that wrote a file.
-type Version = (u32, u32);
+/// The major, minor and patch version of the library that wrote a file.
+type Version = [u32; 3];
 
 #[derive(Deserialize)]
 pub(super) struct File {
@@ -39,18 +41,6 @@ struct Learner {
     gradient_booster: Booster,
     learner_model_param: Parameters,
     objective: Objective,
-}
-
-#[derive(Default, Deserialize)]
-struct Attributes {
-    best_iteration: Option<String>,
-    scikit_learn: Option<String>,
-}
-
-/// What the scikit-learn wrapper of 1.x saves about itself, and restores on loading.
-#[derive(Deserialize)]
-struct Wrapper {
-    missing: Option<Float>,
 }
 
 #[derive(Deserialize)]
@@ -137,23 +127,23 @@ struct TreeParameters {
 }
 
 pub(super) fn import(file: File, options: &ImportOptions) -> Result<Imported> {
-    let version = (entry(&file.version, 0, "version")?, entry(&file.version, 1, "version")?);
-    if !((1, 6)..(4, 0)).contains(&version) {
-        let what = format!("the file was written by XGBoost {}.{}", version.0, version.1);
-        return Err(unsupported(what, "load it in XGBoost 1.7 to 3.x and save it again"));
+    let version: Version = file.version.try_into().map_err(|_| damaged("it has no version"))?;
+    if let [major @ (0 | 4..), minor, _] = version {
+        let what = format!("the file was written by XGBoost {major}.{minor}");
+        return Err(unsupported(what, "load it in XGBoost 1.0 to 3.x and save it again"));
     }
     let Learner { attributes, learner_model_param: parameters, objective, .. } = file.learner;
     let targets = parameters.num_target.as_ref().map_or(Ok(1), |n| number(n, "num_target"))?;
     let margins =
         builder::margins(number::<usize>(&parameters.num_class, "num_class")?.max(targets))?;
     let output = output(&objective.name, margins, version)?;
-    let base = base(&parameters.base_score, &output, version)?;
+    // Up to 1.3.0, this objective's base score is a probability although its output is not.
+    let is_probability = objective.name == "binary:logitraw" && version < [1, 3, 1];
+    let link = if is_probability { Some(Link::Sigmoid) } else { output.link };
+    let base = base(&parameters.base_score, margins, link, version)?;
     let features = number(&parameters.num_feature, "num_feature")?;
     let mut schema = builder::schema(features, file.learner.feature_names, output)?;
-    if let Some(wrapper) = &attributes.scikit_learn {
-        let Wrapper { missing } = json::parse(wrapper.as_bytes())?;
-        schema.missing_value = missing.map(|value| value.0.into()).filter(|v: &f64| !v.is_nan());
-    }
+    attributes.describe(&mut schema)?;
 
     let ensemble = file.learner.gradient_booster.ensemble()?;
     mark_categories(&mut schema, &file.learner.feature_types);
@@ -161,18 +151,15 @@ pub(super) fn import(file: File, options: &ImportOptions) -> Result<Imported> {
         ensemble.cats.name_categories(&mut schema, version)?;
     }
     let saved = ensemble.trees.len();
-    let used = match &attributes.best_iteration {
-        Some(best) if !options.all_trees => {
-            ensemble.trees_through(number(best, "best_iteration")?, margins)?
-        }
-        _ => saved,
-    };
+    let best = if options.all_trees { None } else { attributes.best()? };
+    let used = best.map_or(Ok(saved), |best| ensemble.trees_through(best, margins))?;
+    counted(ensemble.trees.iter().take(used).map(Tree::leaves).sum(), limits::LEAVES, "leaves")?;
 
     let mut builder = Builder::new(schema, base)?;
     let mut coded = BTreeSet::new();
     let weights = ensemble.weight_drop.unwrap_or_default();
     for (position, tree) in ensemble.trees.into_iter().enumerate().take(used) {
-        require(tree.id.is_none_or(|id| id == position), "its trees are out of order")?;
+        require(tree.id.is_none_or(|id| id == position), "its trees are not numbered from 0")?;
         let margin = index(entry(&ensemble.tree_info, position, "tree_info")?)?;
         let weight = weights.get(position).map_or(1.0, |weight| weight.0.into());
         tree.add_to(&mut builder, &mut coded, margin, margins, weight)?;
@@ -189,7 +176,10 @@ fn output(objective: &str, margins: usize, version: Version) -> Result<Output> {
         }
         "binary:hinge" if margins == 1 => return Ok(Output::classifier(1, Some(Link::Step))),
         "multi:softprob" | "multi:softmax" => {
-            require(margins > 1, "a multi-class objective has one class")?;
+            if margins == 1 {
+                let what = "this XGBoost model has a multi-class objective and one class";
+                return Err(unsupported(what, "train it on labels of two classes or more"));
+            }
             let link = (objective == "multi:softprob").then_some(Link::Softmax);
             return Ok(Output::classifier(margins, link));
         }
@@ -198,7 +188,7 @@ fn output(objective: &str, margins: usize, version: Version) -> Result<Output> {
         "count:poisson" | "reg:gamma" | "reg:tweedie" | "survival:cox" | "survival:aft" => {
             Link::Exp
         }
-        "reg:quantileerror" if version >= (3, 4) => Link::Sorted,
+        "reg:quantileerror" if version >= [3, 4, 0] => Link::Sorted,
         "reg:expectileerror" => Link::Expectiles,
         "reg:squarederror"
         | "reg:linear"
@@ -219,16 +209,16 @@ fn output(objective: &str, margins: usize, version: Version) -> Result<Output> {
 }
 
 /// Where the margins start. The file holds one score or a list, on the far side of the link.
-fn base(scores: &str, output: &Output, version: Version) -> Result<Vec<f64>> {
+fn base(scores: &str, margins: usize, link: Option<Link>, version: Version) -> Result<Vec<f64>> {
     let scores = scores.trim_matches(['[', ']']).split(',').take(limits::CLASSES + 1);
     let mut scores: Vec<f32> = scores.map(|s| number(s, "base_score")).collect::<Result<_>>()?;
     if let [shared] = scores[..] {
-        scores = vec![shared; output.margins];
+        scores = vec![shared; margins];
     }
     // In float32, as XGBoost does it: near a probability of 1 the rounding shows.
-    let margin = |k: usize| match output.link {
+    let margin = |k: usize| match link {
         Some(Link::Logistic | Link::Sigmoid) => {
-            let bound = if version >= (3, 2) { 1e-6 } else { 0.0 };
+            let bound = if version >= [3, 2, 0] { 1e-6 } else { 0.0 };
             -(1.0 / scores[k].clamp(bound, 1.0 - bound) - 1.0).ln()
         }
         Some(Link::Exp) => scores[k].ln(),
@@ -264,7 +254,8 @@ impl Booster {
         };
         let mut ensemble = ensemble.ok_or_else(|| damaged("its trees are missing"))?;
         let trees = ensemble.trees.len();
-        at_most(trees, limits::TREES, "trees")?;
+        counted(trees, limits::TREES, "trees")?;
+        ensemble.trees.sort_by_key(|tree| tree.id);
         let stated: usize = number(&ensemble.gbtree_model_param.num_trees, "num_trees")?;
         require(stated == trees, "num_trees does not match its trees")?;
         require(ensemble.tree_info.len() == trees, "tree_info does not match its trees")?;
@@ -278,15 +269,19 @@ impl Booster {
 }
 
 impl Ensemble {
-    /// The number of trees in rounds 0 to `round`.
-    fn trees_through(&self, round: u32, margins: usize) -> Result<usize> {
-        let rounds = index(round)?.saturating_add(1);
+    /// The number of trees up to the end of the best round.
+    fn trees_through(&self, best: Best, margins: usize) -> Result<usize> {
+        let Best { rounds, trees_per_margin } = best;
         if let Some(starts) = &self.iteration_indptr {
             return starts.get(rounds).map_or(Ok(self.trees.len()), |&end| index(end));
         }
-        let parallel = self.gbtree_model_param.num_parallel_tree.as_deref().unwrap_or_default();
-        let parallel: std::num::NonZeroUsize = number(parallel, "num_parallel_tree")?;
-        Ok(rounds.saturating_mul(margins).saturating_mul(parallel.get()))
+        let parallel = match &self.gbtree_model_param.num_parallel_tree {
+            Some(count) => number(count, "num_parallel_tree")?,
+            // Before 1.6 it is not saved. A round has all trees of one margin, then of the next.
+            None if margins > 1 => self.tree_info.iter().take_while(|&&margin| margin == 0).count(),
+            None => trees_per_margin.map_or(1, |trees| trees / rounds),
+        };
+        Ok(rounds.saturating_mul(margins).saturating_mul(parallel.max(1)))
     }
 }
 
@@ -319,11 +314,11 @@ impl Encoding {
         };
         let bytes: Vec<u8> = self.values.iter().map(|&byte| byte as u8).collect();
         // These versions count characters where they should count bytes, and lose the text's end.
-        if version < (3, 4) && !bytes.is_ascii() {
+        if version < [3, 4, 0] && !bytes.is_ascii() {
             let what = format!(
                 "XGBoost {}.{} garbles category names that are not ASCII, as in feature {}",
-                version.0,
-                version.1,
+                version[0],
+                version[1],
                 quoted(feature)
             );
             return Err(unsupported(what, "use --category-codes and give codes, or rename them"));
@@ -338,6 +333,14 @@ impl Encoding {
 }
 
 impl Tree {
+    /// Pruning leaves its nodes in the lists, with this in place of a feature.
+    const PRUNED: u32 = i32::MAX as u32;
+
+    fn leaves(&self) -> usize {
+        let nodes = self.left_children.iter().zip(&self.split_indices);
+        nodes.filter(|&(&left, &feature)| left == -1 && feature != Self::PRUNED).count()
+    }
+
     fn add_to(
         &self,
         builder: &mut Builder,
@@ -367,8 +370,10 @@ impl Tree {
             -1 => Ok(vector_leaf(self.vector(node, width)?.iter().map(amount))),
             left => {
                 let feature = index(self.split_indices[node])?;
+                let threshold = f64::from(self.split_conditions[node].0);
                 let values = match self.split_type.as_ref().map_or(0, |types| types[node]) {
-                    0 => Width::Single.at_least(self.split_conditions[node].0.into())?,
+                    // No cell is below NaN, the midpoint of two infinities, and `max` drops it.
+                    0 => Width::Single.at_least(threshold.max(f64::NEG_INFINITY))?,
                     1 => {
                         coded.insert(feature);
                         self.category_set(node)?

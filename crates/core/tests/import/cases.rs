@@ -6,6 +6,8 @@ use std::{env, fs};
 use serde::Deserialize;
 use silentwood_core::forest::Forest;
 use silentwood_core::import::{ImportError, ImportOptions, import};
+use silentwood_core::model::Model;
+use silentwood_core::options::Options;
 use silentwood_core::schema::{Feature, Unseen};
 
 #[derive(Deserialize)]
@@ -15,6 +17,12 @@ struct Case {
     /// A part of the refusal.
     #[serde(default)]
     message: String,
+    /// A part of the warning.
+    #[serde(default)]
+    mentions: String,
+    /// A case from a bug report records only some of the outputs.
+    report: Option<String>,
+    has_all_columns: Option<bool>,
 }
 
 #[test]
@@ -60,7 +68,15 @@ fn check(folder: &Path) -> Result<(), String> {
     ];
     for model in &case.models {
         let bytes = fs::read(folder.join(model)).unwrap();
-        if case.expect == "refuse" {
+        if case.expect == "warn" {
+            let model = Model::load(&bytes, &Options::default()).map_err(|e| e.to_string())?;
+            if !model.warnings().iter().any(|w| w.to_string().contains(&case.mentions)) {
+                return Err(format!("the warnings are {:?}", model.warnings()));
+            }
+            continue;
+        }
+        let may_refuse = case.expect == "predict or refuse";
+        if case.expect == "refuse" || may_refuse && import(&bytes, &plain).is_err() {
             let refusal = import(&bytes, &plain).err().ok_or("it is accepted")?;
             let named = matches!(refusal, ImportError::Unsupported { .. });
             if !named || !refusal.to_string().contains(&case.message) {
@@ -72,7 +88,9 @@ fn check(folder: &Path) -> Result<(), String> {
             if folder.join(rows).exists() && folder.join(expected).exists() {
                 let forest = import(&bytes, options).map_err(|error| error.to_string())?;
                 forest.validate().map_err(|error| error.to_string())?;
-                compare(&forest, &read_csv(&folder.join(rows)), &read_csv(&folder.join(expected)))
+                let tables = [rows, expected].map(|name| read_csv(&folder.join(name)));
+                let has_all_columns = case.has_all_columns.unwrap_or(case.report.is_none());
+                compare(&forest, &tables[0], &tables[1], has_all_columns)
                     .map_err(|difference| format!("{model} on {rows}, {expected}: {difference}"))?;
             }
         }
@@ -85,21 +103,33 @@ fn read_csv(path: &Path) -> Vec<Vec<String>> {
     reader.into_deserialize().map(Result::unwrap).collect()
 }
 
-fn compare(forest: &Forest, rows: &[Vec<String>], expected: &[Vec<String>]) -> Result<(), String> {
+fn compare(
+    forest: &Forest,
+    rows: &[Vec<String>],
+    expected: &[Vec<String>],
+    has_all_columns: bool,
+) -> Result<(), String> {
     let schema = &forest.schema;
     let names: Vec<_> = schema.features.iter().map(|feature| feature.name.clone()).collect();
-    if schema.named && names != rows[0] || names.len() != rows[0].len() {
+    // LightGBM saves a space as an underscore.
+    let saved =
+        |(name, column): (&String, &String)| [column, &column.replace(' ', "_")].contains(&name);
+    if schema.named && !names.iter().zip(&rows[0]).all(saved) || names.len() != rows[0].len() {
         return Err(format!("the features are {names:?}"));
     }
-    if schema.output.columns() != expected[0] {
-        return Err(format!("the columns are {:?}", schema.output.columns()));
+    let columns = schema.output.columns();
+    let is_recorded = |name: &&String| has_all_columns || expected[0].contains(name);
+    if !columns.iter().filter(is_recorded).eq(&expected[0]) {
+        return Err(format!("the columns are {columns:?}"));
     }
     assert!(rows.len() > 1 && rows.len() == expected.len());
     for (line, (row, expected)) in (1..).zip(rows.iter().zip(expected)).skip(1) {
         let cells: Vec<_> =
             schema.features.iter().zip(row).map(|(f, text)| cell(f, text)).collect();
         let got = forest.predict(&cells);
-        let numbers = [got.margins, got.probabilities, got.values].concat();
+        let numbers = [got.margins, got.probabilities, got.values].concat().into_iter();
+        let recorded = columns.iter().zip(numbers).filter(|(name, _)| is_recorded(name));
+        let numbers: Vec<_> = recorded.map(|(_, number)| number).collect();
         let close = numbers.iter().zip(expected).all(|(got, expected)| {
             let expected: f64 = expected.parse().unwrap();
             (got - expected).abs() <= 1e-5 + 1e-5 * expected.abs()
@@ -112,10 +142,13 @@ fn compare(forest: &Forest, rows: &[Vec<String>], expected: &[Vec<String>]) -> R
 }
 
 fn cell(feature: &Feature, text: &str) -> f64 {
+    let float32 = text.parse::<f32>().ok();
+    let is_name =
+        |name: &String| name == text || float32.is_some_and(|x| name.parse() == Ok(f64::from(x)));
     match feature.categories.as_ref().filter(|categories| !categories.names.is_empty()) {
         _ if text.is_empty() => f64::NAN,
         None => text.parse().unwrap(),
-        Some(categories) => match categories.names.iter().position(|name| name == text) {
+        Some(categories) => match categories.names.iter().position(is_name) {
             Some(code) => code as f64,
             None if categories.unseen == Unseen::Missing => f64::NAN,
             None => panic!("{text} is not a category of {}", feature.name),

@@ -1,6 +1,7 @@
 //! Damaged files are refused with their cause, and nothing panics.
 
 use silentwood_core::forest::{Forest, Node, Split};
+use silentwood_core::import::ImportError;
 use silentwood_core::key::KeySet;
 use silentwood_core::output::{LabelRule, Output};
 
@@ -34,10 +35,11 @@ fn a_file_cut_short_is_never_another_model() {
     for file in FILES {
         let bytes = fixture(file);
         let whole = load(&bytes).unwrap();
-        // LightGBM's C library ends its files here, before the names that Python adds.
-        let is_whole = |part: &[u8]| part.trim_ascii_end().ends_with(b"end of parameters");
-        for part in (0..bytes.len()).map(|end| &bytes[..end]).filter(|part| !is_whole(part)) {
-            assert!(load(part).ok().is_none_or(|part| part == whole), "{file}, {}", part.len());
+        for part in (0..bytes.len()).map(|end| &bytes[..end]) {
+            let Ok(forest) = load(part) else { continue };
+            // LightGBM reads a file that has lost the names after its trees, and we warn of it.
+            let lost_names = file == LIGHTGBM && forest.trees == whole.trees;
+            assert!(forest == whole || lost_names, "{file}, {}", part.len());
         }
     }
 }
@@ -62,7 +64,6 @@ fn any_changed_byte_gives_a_refusal_or_a_valid_forest() {
 fn wrong_numbers_are_refused_with_their_cause() {
     let edits = [
         (XGBOOST, "\"left_children\":[", "0", "cycle"),
-        (XGBOOST, "\"left_children\":[", "2", "shared node"),
         (XGBOOST, "\"left_children\":[", "999", "not in its tree"),
         (XGBOOST, "\"right_children\":[", "-1", "negative"),
         (XGBOOST, "\"split_indices\":[", "5", "unknown feature"),
@@ -72,16 +73,13 @@ fn wrong_numbers_are_refused_with_their_cause() {
         (XGBOOST, "\"num_nodes\":\"", "4000000000", "num_nodes"),
         (XGBOOST, "\"num_trees\":\"", "4", "num_trees"),
         (XGBOOST, "\"num_class\":\"", "4000000000", "1000 classes"),
-        (XGBOOST, "\"base_score\":\"[", "NaN", "base score"),
         (XGBOOST, "\"version\":[", "4", "XGBoost 4.2"),
-        ("xgb_millions/model.json", "\"split_conditions\":[", "NaN", "threshold"),
         (LIGHTGBM, "left_child=", "0", "cycle"),
         (LIGHTGBM, "left_child=", "5", "not in its tree"),
         (LIGHTGBM, "right_child=", "-2147483648", "not in its tree"),
         (LIGHTGBM, "num_leaves=", "0", "empty"),
         (LIGHTGBM, "num_leaves=", "7", "leaf_value"),
         (LIGHTGBM, "num_leaves=", "4000000000", "2000000 leaves"),
-        (LIGHTGBM, "leaf_value=", "inf", "not finite"),
         (LIGHTGBM, "max_feature_idx=", "4000000000", "16384 features"),
         (LIGHTGBM, "num_tree_per_iteration=", "0", "no outputs"),
         (LIGHTGBM, "sigmoid:", "-1", "scale"),
@@ -91,6 +89,25 @@ fn wrong_numbers_are_refused_with_their_cause() {
     ];
     for (file, field, number, cause) in edits {
         assert_refused(&with_number(file, field, number), cause);
+    }
+}
+
+#[test]
+fn what_its_library_can_score_with_is_not_called_damaged() {
+    let files = [
+        (with_number(XGBOOST, "\"left_children\":[", "2"), "shared node"),
+        (with_number(XGBOOST, "\"base_score\":\"[", "NaN"), "base score"),
+        (with_number("xgb_constant/model.json", "\"split_conditions\":[", "NaN"), "diverged"),
+        (with_number("xgb_multiclass/model.json", "\"num_class\":\"", "1"), "one class"),
+        (with_number(LIGHTGBM, "leaf_value=", "inf"), "diverged"),
+        (with_number("lgb_binary/model.txt", "threshold=", "nan"), "threshold"),
+        (edited(XGBOOST, b"balance", b"bal\xe0nce"), "UTF-8"),
+        (edited(UBJSON, b"balance", b"bal\xe0nce"), "UTF-8"),
+        (edited(LIGHTGBM, b"balance", b"bal\xe0nce"), "UTF-8"),
+    ];
+    for (file, cause) in files {
+        assert_refused(&file, cause);
+        assert!(matches!(load(&file), Err(ImportError::Unsupported { .. })), "{cause}");
     }
 }
 
@@ -144,7 +161,15 @@ fn a_byte_order_mark_crlf_and_trailing_spaces_change_nothing() {
 #[test]
 fn other_files_are_named() {
     assert_refused(b" \n", "empty");
-    assert_refused(b"\x1f\x8b\x08\0", "compressed");
+    assert_refused(b"\x1f\x8b\x08\0", "compressed with gzip");
+    assert_refused(b"PK\x03\x04", "compressed with zip");
+    assert_refused(&[&b"model.json"[..], &[0; 247], b"ustar"].concat(), "tar archive");
+    assert_refused(b"silentwood keys\n\x01\0", "key file");
+    assert_refused(&fixture("average/version1.key"), "federated averaging");
+    assert_refused(&fixture("average/a.npy"), "NumPy");
+    assert_refused(&fixture("average/a.safetensors"), "safetensors");
+    assert_refused(&fixture("federated/version1/linear-guest.part"), "federate predict");
+    assert_refused(b"-----BEGIN CERTIFICATE-----\n", "PEM");
     assert_refused(b"\xff\xfe{\0", "UTF-16");
     assert_refused(b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull");
     assert_refused(b"age,balance\n1,2\n", "known format");

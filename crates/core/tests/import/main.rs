@@ -2,6 +2,7 @@
 
 mod cases;
 mod catboost;
+mod doubts;
 mod hostile;
 mod sizes;
 

@@ -1,8 +1,11 @@
 //! Large models are read up to the limits, and splits cost no more cuts than they must.
 
 use silentwood_core::forest::{Node, Tree};
+use silentwood_core::import::ImportError;
 use silentwood_core::key::{self, Key};
-use silentwood_core::limits;
+use silentwood_core::limits::{self, Invalid};
+use silentwood_core::model::{Model, ModelError};
+use silentwood_core::options::Options;
 
 use crate::{assert_refused, load};
 
@@ -55,6 +58,25 @@ fn one_more_is_refused() {
     assert_refused(&lightgbm(1, 1, 1, &chain(limits::DEPTH + 1)), "levels in a tree");
     assert_refused(&vec![0; limits::FILE_BYTES + 1], "bytes");
     assert_refused(format!("[{}0]", "0,".repeat(limits::FILE_VALUES)).as_bytes(), "values");
+}
+
+#[test]
+fn a_refusal_has_the_count_and_a_way_to_lower_it() {
+    let files = [
+        (lightgbm(20_000, 1, 1, &chain(1)), "20000 features, and the limit is 16384", "columns"),
+        (lightgbm(1, 1, 3, "num_leaves=900000"), "2700000 leaves, and the limit", "max_depth"),
+        (lightgbm(1, 1, 123_456, ""), "123456 trees, and the limit", "n_estimators"),
+        (lightgbm(1, 1_500, 0, ""), "1500 classes", "merge rare classes"),
+    ];
+    for (file, count, remedy) in files {
+        let refusal = Model::load_or_explain(&file, &Options::default()).unwrap_err().to_string();
+        assert!(refusal.contains(count) && refusal.contains(remedy), "{refusal}");
+        // Programs match on this variant.
+        assert!(matches!(
+            Model::load(&file, &Options::default()),
+            Err(ModelError::Import(ImportError::Invalid(Invalid::TooLarge { .. })))
+        ));
+    }
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! The trees of `TreeEnsembleRegressor`, `TreeEnsembleClassifier` and `TreeEnsemble`.
 
+use std::collections::BTreeSet;
 use std::mem;
 
-use super::graph::Operator;
+use super::graph::{EXPORT, Operator};
 use super::wire::collect;
 use crate::forest::{Node, Split};
 use crate::import::builder::{self, Builder, Width};
@@ -24,10 +25,12 @@ const MODES: [&str; 8] = [
     "BRANCH_MEMBER",
     "LEAF",
 ];
+const EQUAL: u8 = 4;
 const MEMBER: u8 = 6;
 const LEAF: u8 = 7;
 
-const MOST_NODES: usize = 2 * limits::LEAVES;
+/// Each test in a chain of equalities has two cuts, and no leaf of its own.
+const MOST_NODES: usize = limits::LEAVES + limits::CUTS / 2;
 
 /// What an operator says of itself, apart from its trees.
 pub(super) struct Ensemble<'a> {
@@ -48,6 +51,8 @@ pub(super) struct Sink<'a> {
     pub(super) width: Width,
     /// The schema's feature for each column of the operator's input.
     pub(super) features: &'a [usize],
+    /// The features that are tested for equality, as only category codes are.
+    pub(super) coded: BTreeSet<usize>,
     /// The nodes and weights read so far, used or not.
     pub(super) nodes: usize,
     pub(super) weights: usize,
@@ -77,8 +82,23 @@ impl<'a> Ensemble<'a> {
         for weight in operator.numbers(weights)?.chain(operator.numbers("target_weights")?) {
             positive &= weight? >= 0.0;
         }
-        require(base == 0 || base == columns, "base_values does not fit its outputs")?;
+        if base != 0 && base != columns {
+            let what = format!("this ONNX model has {base} base values for {columns} scores");
+            return Err(unsupported(what, EXPORT));
+        }
         Ok(Self { operator, columns, binary, positive, classes })
+    }
+
+    /// The leaves of its trees.
+    pub(super) fn leaves(&self) -> Result<usize> {
+        let mut leaves = 0;
+        for mode in self.operator.strings("nodes_modes") {
+            leaves += usize::from(mode? == "LEAF");
+        }
+        for weight in self.operator.numbers("leaf_weights")? {
+            leaves += weight.map(|_| 1)?;
+        }
+        Ok(leaves)
     }
 
     /// The name of the function that the operator applies to its sums.
@@ -109,7 +129,7 @@ impl<'a> Ensemble<'a> {
         let leaf = |mut leaf: Leaf, trees: usize| {
             let known = leaf.iter().all(|&(column, _)| column < self.columns);
             require(known, "a leaf adds to an unknown output")?;
-            require(leaf.iter().all(|amount| amount.1.is_finite()), "a leaf is not finite")?;
+            builder::require_finite(leaf.iter().map(|amount| amount.1), "a leaf")?;
             if average {
                 leaf.iter_mut().for_each(|(_, amount)| *amount /= trees as f64);
             }
@@ -159,7 +179,7 @@ impl Tests {
         let modes: Vec<_> = named.chain(numbered).take(MOST_NODES + 1).collect::<Result<_>>()?;
         let count = modes.len();
         sink.nodes += count;
-        at_most(sink.nodes.div_ceil(2), limits::LEAVES, "leaves")?;
+        at_most(sink.nodes, MOST_NODES, "nodes")?;
 
         let members =
             collect(operator.numbers("membership_values")?, limits::CUTS / 2, "set members")?;
@@ -171,9 +191,13 @@ impl Tests {
         let thresholds =
             if operator.kind == "TreeEnsemble" { "nodes_splits" } else { "nodes_values" };
         let tracks = "nodes_missing_value_tracks_true";
+        let sets = sets.collect::<Result<_>>()?;
+        let features = indices(operator, "nodes_featureids", count)?;
+        let equalities = modes.iter().zip(&features).filter(|(m, _)| (EQUAL..=MEMBER).contains(m));
+        sink.coded.extend(equalities.filter_map(|(_, &column)| sink.features.get(column as usize)));
         Ok(Self {
-            sets: sets.collect::<Result<_>>()?,
-            features: indices(operator, "nodes_featureids", count)?,
+            sets,
+            features,
             thresholds: exactly(operator.numbers(thresholds)?, count, thresholds)?,
             missing_is_true: match operator.integers(tracks).next() {
                 Some(_) => indices(operator, tracks, count)?,
@@ -186,7 +210,22 @@ impl Tests {
         })
     }
 
-    fn split(&self, node: usize, features: &[usize], yes: usize, no: usize) -> Result<Node> {
+    /// Whether `next`, on the false side of `node`, tests one more category of the same set.
+    ///
+    /// ```text
+    /// x == 2 ? --no--> x == 5 ? --no--> x == 7 ? --no--> B
+    ///    |yes             |yes             |yes
+    ///    +----------------+----------------+-----------> A
+    /// ```
+    fn continues(&self, node: usize, next: usize) -> bool {
+        [self.modes[node], self.modes[next]] == [EQUAL; 2]
+            && self.features[node] == self.features[next]
+            && self.if_true[node] == self.if_true[next]
+    }
+
+    /// The split for one test, or for a chain of them in which each [`continues`](Self::continues).
+    fn split(&self, chain: &[usize], features: &[usize], yes: usize, no: usize) -> Result<Node> {
+        let node = chain[0];
         let (width, threshold) = (self.width, self.thresholds[node]);
         let mode = MODES[usize::from(self.modes[node])];
         let (keys, right_is_true) = match mode {
@@ -194,12 +233,16 @@ impl Tests {
             "BRANCH_LT" => (width.at_least(threshold)?, false),
             "BRANCH_GTE" => (width.at_least(threshold)?, true),
             "BRANCH_GT" => (width.above(threshold)?, true),
-            "BRANCH_EQ" => (width.among(&[threshold])?, true),
+            "BRANCH_EQ" => {
+                let values: Vec<_> = chain.iter().map(|&test| self.thresholds[test]).collect();
+                (width.among(&values)?, true)
+            }
             "BRANCH_NEQ" => (width.among(&[threshold])?, false),
             _ => (self.sets[self.sets.partition_point(|set| set.0 < node)].1.clone(), true),
         };
         // ONNX Runtime makes the comparison anyway, and NaN differs from everything.
-        let missing_is_true = self.missing_is_true[node] != 0 || mode == "BRANCH_NEQ";
+        let missing_is_true =
+            chain.iter().any(|&test| self.missing_is_true[test] != 0) || mode == "BRANCH_NEQ";
         let goes_right = keys.with_missing(missing_is_true == right_is_true);
         let (left, right) = if right_is_true { (no, yes) } else { (yes, no) };
         let feature = features.get(self.features[node] as usize);
@@ -238,7 +281,7 @@ fn add_by_id(
             sink.weights += 1;
             at_most(sink.weights, limits::LEAF_VALUES, "leaf values")?;
             let leaf = &mut leaves[find(tree, node)?];
-            require(leaf.len() < limits::CLASSES, "a leaf has more values than outputs")?;
+            at_most(leaf.len() + 1, limits::CLASSES, "values in a leaf")?;
             // Most leaves hold one amount, and `push` alone would make room for four.
             leaf.reserve_exact(1);
             leaf.push((column as usize, weight));
@@ -251,14 +294,21 @@ fn add_by_id(
 
     let trees = sorted.chunk_by(|a, b| a.0.0 == b.0.0);
     let tree_count = trees.clone().count();
+    // A test joins one chain at most, which also ends a cycle.
+    let mut chained = vec![false; count];
     // A tree's root is the first of its nodes in the file.
     for root in trees.filter_map(|nodes| nodes.iter().map(|node| node.1 as usize).min()) {
         sink.builder.tree(root, count, |node| {
             if tests.modes[node] == LEAF {
                 return leaf(mem::take(&mut leaves[node]), tree_count);
             }
-            let child = |ids: &[u32]| find(tree_ids[node], ids[node]);
-            tests.split(node, sink.features, child(&tests.if_true)?, child(&tests.if_false)?)
+            let child = |ids: &[u32], of: usize| find(tree_ids[node], ids[of]);
+            let (mut chain, mut no) = (vec![node], child(&tests.if_false, node)?);
+            while tests.continues(node, no) && !mem::replace(&mut chained[no], true) {
+                chain.push(no);
+                no = child(&tests.if_false, no)?;
+            }
+            tests.split(&chain, sink.features, child(&tests.if_true, node)?, no)
         })?;
     }
     Ok(tree_count)
@@ -298,7 +348,7 @@ fn add_by_position(
             root = child(root, 0)?;
         }
         sink.builder.tree(root, 3 * count, |node| match node.checked_sub(count) {
-            None => tests.split(node, sink.features, child(node, 0)?, child(node, 1)?),
+            None => tests.split(&[node], sink.features, child(node, 0)?, child(node, 1)?),
             Some(branch) => {
                 let position = branches[branch % 2].0[branch / 2] as usize;
                 let weight = entry(&weights, position, "leaf_weights")?;

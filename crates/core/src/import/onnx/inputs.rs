@@ -8,7 +8,7 @@ use super::graph::{EXPORT, Graph, element};
 use super::steps::{Term, casts_to, is_column_axis};
 use crate::import::builder::{self, Width};
 use crate::import::error::{Result, damaged, quoted, unsupported};
-use crate::limits::{self, at_most};
+use crate::limits::{self, at_most, counted};
 use crate::output::Output;
 use crate::schema::{Precision, Schema};
 
@@ -34,10 +34,11 @@ impl Inputs {
                     "export with a float input of shape [None, features]",
                 ));
             };
-            at_most(count.saturating_add(width), limits::FEATURES, "features")?;
-            columns.insert(input.name, (count..count + width, input.element == element::DOUBLE));
-            count += width;
+            let end = count.saturating_add(width);
+            columns.insert(input.name, (count..end, input.element == element::DOUBLE));
+            count = end;
         }
+        counted(count, limits::FEATURES, "features")?;
 
         let trace = |term: &Term<'a>| uncast(graph, term.ensemble.operator.input(0)?, false);
         let (matrix, rounded) = trace(&terms[0])?;

@@ -88,6 +88,7 @@ impl<'a> Graph<'a> {
 
     pub(super) fn scores(&self, mut value: &'a str) -> Result<Scores<'a>> {
         let (mut link, mut scale, mut stages) = (None, None, Vec::new());
+        let mut factors = None;
         loop {
             value = self.source(value)?;
             stages.push(value);
@@ -106,6 +107,17 @@ impl<'a> Graph<'a> {
                 ("Div", None) if self.constant(operator.input(1)?)?.is_none() => {
                     (Some(Link::Softmax), self.spelled_out_softmax(&operator)?)
                 }
+                ("Mul", None) if factors.is_none() => match self.weighted(&operator)? {
+                    // onnxmltools multiplies by 1 only to name an output.
+                    Some((input, by)) if by == [1.0] => (link, input),
+                    Some((input, by))
+                        if self.operator(input)?.kind == "Exp" && by.iter().all(|&f| f > 0.0) =>
+                    {
+                        factors = Some(by);
+                        (link, input)
+                    }
+                    _ => break,
+                },
                 // The library's margin is the one before this factor.
                 ("Mul", Some(_)) if scale.is_none() => match self.scaled(&operator)? {
                     (input, factor) if factor > 0.0 => {
@@ -117,8 +129,11 @@ impl<'a> Graph<'a> {
                 _ => break,
             };
         }
-        let (terms, offsets) = self.sum(value)?;
-        Ok(Scores { link, scale: scale.unwrap_or(1.0), stages, terms, offsets })
+        let (terms, mut offsets) = self.sum(value)?;
+        let scale = scale.unwrap_or(1.0);
+        // factor * exp(scale * sum) = exp(scale * (sum + ln(factor) / scale))
+        offsets.extend(factors.map(|by| by.iter().map(|factor| factor.ln() / scale).collect()));
+        Ok(Scores { link, scale, stages, terms, offsets })
     }
 
     /// The `x` of `exp(x) / total`, where `total` is the row's sum, or 1 in place of 0.
@@ -163,6 +178,15 @@ impl<'a> Graph<'a> {
             }
         }
         Ok((terms, offsets))
+    }
+
+    /// The other input of a `Mul` by a constant, and that constant's numbers.
+    fn weighted(&self, product: &Operator<'a>) -> Result<Option<(&'a str, Vec<f64>)>> {
+        let (first, second) = (product.input(0)?, product.input(1)?);
+        Ok(match self.constant(second)? {
+            Some(by) => Some((first, by)),
+            None => self.constant(first)?.map(|by| (second, by)),
+        })
     }
 
     /// The other input of a `Mul` or `Div` by a number, and the factor that it amounts to.
