@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 use silentwood::{
-    Comparison, Estimate, Manifest, ManifestHash, Model, Precision, Report, Reveal, Schema, Size,
-    Unseen, estimate,
+    Advice, Comparison, Estimate, Manifest, ManifestHash, Model, Precision, Report, Reveal, Schema,
+    Size, Unseen, Warning, estimate,
 };
 
 use crate::connection::{ConnectionArgs, NEED_A_SERVER};
@@ -48,8 +48,15 @@ pub struct Args {
 pub struct Inspection {
     manifest: Manifest,
     cost: Estimate,
-    /// What only the owner knows.
-    report: Option<Report>,
+    private: Option<Private>,
+}
+
+/// What only the owner knows.
+#[derive(Debug)]
+struct Private {
+    report: Report,
+    warnings: Vec<Warning>,
+    advice: Vec<Advice>,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -99,22 +106,27 @@ pub fn caps(manifest: &Manifest) -> String {
 }
 
 impl Inspection {
-    /// The owner's view. It times a little work on the current rayon pool.
+    /// The owner's view. It times a little work on the current rayon pool, and plans the
+    /// alternatives to a costly model.
     pub fn of_model(model: &Model) -> Result<Self> {
-        Ok(Self { report: Some(model.report().clone()), ..Self::of_manifest(model.manifest())? })
+        let (report, warnings) = (model.report().clone(), model.warnings().to_vec());
+        let private = Private { report, warnings, advice: model.advice() };
+        Ok(Self { private: Some(private), ..Self::of_manifest(model.manifest())? })
     }
 
     /// A client's view. It times a little work on the current rayon pool.
     pub fn of_manifest(manifest: &Manifest) -> Result<Self> {
-        Ok(Self { manifest: manifest.clone(), cost: estimate(manifest)?, report: None })
+        Ok(Self { manifest: manifest.clone(), cost: estimate(manifest)?, private: None })
     }
 
     /// What `--json` writes for a model file.
     pub fn json(&self) -> Value {
         let mut all = self.public_json();
         all["format_version"] = JSON_VERSION.into();
-        if let Some(report) = &self.report {
+        if let Some(Private { report, warnings, advice }) = &self.private {
             all["private"] = json!(report);
+            all["warnings"] = warnings.iter().map(ToString::to_string).collect();
+            all["advice"] = json!(advice);
         }
         all
     }
@@ -143,8 +155,12 @@ impl Inspection {
 
 impl Display for Inspection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(report) = &self.report {
+        if let Some(Private { report, advice, .. }) = &self.private {
             private_text(f, report)?;
+            if !advice.is_empty() {
+                f.write_str("\n\nWhat would make a row cheaper, by the planner's estimate")?;
+            }
+            advice.iter().try_for_each(|advice| write!(f, "\n  {advice}"))?;
             f.write_str("\n\n")?;
         }
         public_text(f, &self.manifest, &self.cost)

@@ -4,6 +4,7 @@
 //! rest may change in any release.
 
 mod addition;
+pub mod advice;
 pub mod binding;
 mod calibration;
 mod cluster;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use crate::advice::{self, Advice};
 use crate::binding::Problem;
 use crate::compiled::{self, CompiledError, Contents};
 use crate::forest::Forest;
@@ -22,6 +23,8 @@ pub struct Model {
     plan: Plan,
     report: Report,
     warnings: Vec<Warning>,
+    /// Whether the owner or a compiled file had a say in the caps.
+    caps_were_given: bool,
 }
 
 /// Why a model could not be loaded.
@@ -132,7 +135,7 @@ impl Model {
         let Contents { forest, caps, report } = read_compiled(bytes, options)?;
         let forest = forest.into_owned();
         let plan = Plan::new(&forest, caps.comparison(), &MinimumCaps::from(&caps))?;
-        Ok(Self { forest, plan, report, warnings: Vec::new() })
+        Ok(Self { forest, plan, report, warnings: Vec::new(), caps_were_given: true })
     }
 
     /// The most bytes that a model file may have, given its first 64 or more.
@@ -174,7 +177,8 @@ impl Model {
         };
         let comparison = options.comparison.unwrap_or_default();
         let plan = Plan::new(&forest, comparison, &minimum)?;
-        Ok(Self { forest, plan, report, warnings: Vec::new() })
+        let caps_were_given = options.minimum_caps != MinimumCaps::default();
+        Ok(Self { forest, plan, report, warnings: Vec::new(), caps_were_given })
     }
 
     /// The model's columns and outputs.
@@ -196,6 +200,13 @@ impl Model {
     /// none: compiling settled them.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// What would make a row cheaper, and by how much. Empty unless the model is costly.
+    ///
+    /// It plans each alternative, and so takes a few times as long as loading the model.
+    pub fn advice(&self) -> Vec<Advice> {
+        advice::advise(&self.forest, self.manifest(), self.caps_were_given)
     }
 
     /// The clear-text prediction for a row, with NaN for a missing cell and codes for categories.

@@ -49,6 +49,7 @@ mod server;
 mod wire;
 
 pub use silentwood_bfv::BackendKind;
+pub use silentwood_core::advice::Advice;
 pub use silentwood_core::compiled::CompiledError;
 pub use silentwood_core::import::ImportError;
 pub use silentwood_core::layout::{Caps, Comparison, Manifest, ManifestError};

@@ -1,5 +1,5 @@
 //! Every case of the fixtures and the corpus, through `serve` and `predict --server`, gives what
-//! its training library gave, or is refused.
+//! its training library gave, or is refused or warned of.
 //!
 //! A few rows of each are scored, or all with `SILENTWOOD_ALL_ROWS=1`. A classifier is served
 //! twice: with its scores, and with its label alone.
@@ -32,6 +32,16 @@ fn fixtures_match_their_libraries() {
 #[test]
 fn the_corpus_formats_match_their_libraries() {
     corpus("formats").inspect(|folder| check_all(folder));
+}
+
+#[test]
+fn the_corpus_reports_do_what_they_expect() {
+    corpus("reports").inspect(|folder| check_all(folder));
+}
+
+#[test]
+fn the_corpus_binary_files_match_catboost() {
+    corpus("catboost").inspect(|folder| check_all(folder));
 }
 
 #[test]
@@ -72,11 +82,22 @@ fn check(case: &Path) -> String {
     let case: Value = serde_json::from_str(&folder.read("case.json")).unwrap();
     // A case's files all hold one model, and the importers' tests read each of them.
     let model = case["models"].as_array().unwrap().last().unwrap().as_str().unwrap();
-    if case["expect"] == "refuse" {
-        let run = folder.exits(1, &format!("predict rows.csv --model {model}"), model);
+    let predict = format!("predict rows.csv --model {model}");
+    if case["expect"] == "warn" {
+        let (folder, mentions) = (folder.first_rows(1), case["mentions"].as_str().unwrap());
+        let said = folder.succeeds(&predict).err;
+        assert!(said.lines().any(|line| line.starts_with("warning") && line.contains(mentions)));
+        assert_has(&Replica::start(&folder, model).log(), mentions);
+        return "warned".to_owned();
+    }
+    let is_refused = || folder.run(&format!("inspect {model}")).status != Some(0);
+    if case["expect"] == "refuse" || case["expect"] == "predict or refuse" && is_refused() {
+        let run = folder.exits(1, &predict, model);
         assert_has(&run.err, case["message"].as_str().unwrap_or_default());
         return "refused".to_owned();
     }
+    // A case from a bug report records only some of the outputs.
+    let has_all_columns = case["has_all_columns"].as_bool().unwrap_or(case["report"].is_null());
     let mut matched = 0;
     for (options, files) in RUNS {
         let mut server = None;
@@ -94,7 +115,8 @@ fn check(case: &Path) -> String {
             let chosen = choose(&table(&rows));
             folder.write("chosen.csv", pick(&rows, &chosen));
             let run = folder.succeeds(&format!("predict chosen.csv --server {}", server.address));
-            assert_results(&run.out, &pick(&expected, &chosen));
+            let found = if has_all_columns { run.out } else { columns_of(&expected, &run.out) };
+            assert_results(&found, &pick(&expected, &chosen));
             matched += chosen.len() - 1;
         }
     }
@@ -113,6 +135,17 @@ fn choose(lines: &[Vec<String>]) -> BTreeSet<usize> {
     let around =
         lines.windows(2).position(straddles).into_iter().flat_map(|first| first..first + 3);
     [0, 1, lines.len() - 1].into_iter().chain(around).collect()
+}
+
+/// The columns of `results` that `expected` has.
+fn columns_of(expected: &str, results: &str) -> String {
+    let (wanted, lines) = (table(expected).remove(0), table(results));
+    let mut kept = csv::Writer::from_writer(Vec::new());
+    for line in &lines {
+        let cells = line.iter().zip(&lines[0]).filter(|(_, name)| wanted.contains(name));
+        kept.write_record(cells.map(|(cell, _)| cell)).unwrap();
+    }
+    String::from_utf8(kept.into_inner().unwrap()).unwrap()
 }
 
 fn pick(text: &str, chosen: &BTreeSet<usize>) -> String {

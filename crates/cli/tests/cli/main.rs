@@ -3,6 +3,7 @@
 mod cases;
 mod commands;
 mod distrust;
+mod doubts;
 #[cfg(feature = "federated")]
 mod federate;
 mod label;

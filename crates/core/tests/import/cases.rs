@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde::Deserialize;
+use silentwood_core::binding::{Cell, Spelling, Table};
 use silentwood_core::forest::Forest;
 use silentwood_core::import::{ImportError, ImportOptions, import};
 use silentwood_core::model::Model;
 use silentwood_core::options::Options;
-use silentwood_core::schema::{Feature, Unseen};
 
 #[derive(Deserialize)]
 struct Case {
@@ -110,12 +110,13 @@ fn compare(
     has_all_columns: bool,
 ) -> Result<(), String> {
     let schema = &forest.schema;
-    let names: Vec<_> = schema.features.iter().map(|feature| feature.name.clone()).collect();
-    // LightGBM saves a space as an underscore.
-    let saved =
-        |(name, column): (&String, &String)| [column, &column.replace(' ', "_")].contains(&name);
-    if schema.named && !names.iter().zip(&rows[0]).all(saved) || names.len() != rows[0].len() {
-        return Err(format!("the features are {names:?}"));
+    let mut spelling = Spelling::default();
+    (spelling.missing_words, spelling.loose_names) = (true, true);
+    let table = Table::named(schema, &rows[0]).map_err(|error| error.to_string())?;
+    let mut table = table.with_spelling(spelling);
+    rows[1..].iter().for_each(|row| table.push_with(|place| Cell::Text(&row[place])));
+    if !table.places().eq(0..rows[0].len()) || !table.unreadable().is_empty() {
+        return Err(format!("the rows do not fit {:?}", schema.features));
     }
     let columns = schema.output.columns();
     let is_recorded = |name: &&String| has_all_columns || expected[0].contains(name);
@@ -123,10 +124,8 @@ fn compare(
         return Err(format!("the columns are {columns:?}"));
     }
     assert!(rows.len() > 1 && rows.len() == expected.len());
-    for (line, (row, expected)) in (1..).zip(rows.iter().zip(expected)).skip(1) {
-        let cells: Vec<_> =
-            schema.features.iter().zip(row).map(|(f, text)| cell(f, text)).collect();
-        let got = forest.predict(&cells);
+    for (line, (row, expected)) in (2..).zip(table.rows().iter().zip(&expected[1..])) {
+        let got = forest.predict(row);
         let numbers = [got.margins, got.probabilities, got.values].concat().into_iter();
         let recorded = columns.iter().zip(numbers).filter(|(name, _)| is_recorded(name));
         let numbers: Vec<_> = recorded.map(|(_, number)| number).collect();
@@ -139,19 +138,4 @@ fn compare(
         }
     }
     Ok(())
-}
-
-fn cell(feature: &Feature, text: &str) -> f64 {
-    let float32 = text.parse::<f32>().ok();
-    let is_name =
-        |name: &String| name == text || float32.is_some_and(|x| name.parse() == Ok(f64::from(x)));
-    match feature.categories.as_ref().filter(|categories| !categories.names.is_empty()) {
-        _ if text.is_empty() => f64::NAN,
-        None => text.parse().unwrap(),
-        Some(categories) => match categories.names.iter().position(is_name) {
-            Some(code) => code as f64,
-            None if categories.unseen == Unseen::Missing => f64::NAN,
-            None => panic!("{text} is not a category of {}", feature.name),
-        },
-    }
 }
