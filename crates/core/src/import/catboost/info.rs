@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::import::error::{Result, damaged, quoted, unsupported};
+use crate::import::error::{Result, quoted, unsupported};
 use crate::import::json;
 use crate::import::values::{Float, Names};
 use crate::limits::{self, at_most, require};
@@ -186,7 +186,8 @@ impl Classes {
         let count = self.classes_count.max(self.class_to_label.len());
         at_most(count, limits::CLASSES, "classes or targets")?;
         if !self.class_to_label.is_sorted_by(|a, b| a.0 < b.0) {
-            return Err(damaged("its classes are out of order"));
+            let what = "the classes of this CatBoost file are not in the order of its margins";
+            return Err(unsupported(what, "use the file that CatBoost itself saves"));
         }
         let spell = |name: &String| match name.parse::<i64>() {
             // JSON drops the `.0` that Python prints.

@@ -156,7 +156,9 @@ impl<'a> Unfolder<'a> {
     fn symmetric(&mut self, levels: &[Level], amounts: &[f64], depth: usize) -> Result<()> {
         let leaf = |first: usize| &amounts[first..][..self.saved.margins];
         // Leaves that no training row reached are all zero, as are those behind a shut gate.
-        let differ = leaves_below(levels).any(|other| leaf(other) != leaf(0));
+        let alike = leaves_below(levels).take_while(|&other| leaf(other) == leaf(0)).count();
+        self.effort.spend(alike * self.saved.margins)?;
+        let differ = alike < 1 << levels.len();
         let Some(next) = levels.iter().filter(|_| differ).min_by_key(|level| level.urgency(levels))
         else {
             return self.leaf(leaf(0));
