@@ -121,10 +121,6 @@ impl std::fmt::Debug for Prediction {
 }
 
 impl Output {
-    /// The highest [`format_version`](Self::format_version).
-    #[doc(hidden)]
-    pub const NEWEST_FORMAT: u16 = 2;
-
     /// The names of a prediction's fields, in order: `margin_k`, `prob_k`, `value_k` and `label`.
     pub fn columns(&self) -> Vec<String> {
         let shape = self.predict(vec![0.0; self.margins]);
@@ -141,15 +137,6 @@ impl Output {
         match (self.reports_margins, self.link, self.label) {
             (false, None, Some(_)) => Reveal::Label,
             _ => Reveal::Scores,
-        }
-    }
-
-    /// The version of this model's queries.
-    #[doc(hidden)]
-    pub fn format_version(&self) -> u16 {
-        match self.reveal() {
-            Reveal::Scores => 1,
-            Reveal::Label => 2,
         }
     }
 
