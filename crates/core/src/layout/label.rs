@@ -126,17 +126,17 @@ impl LabelLayout {
         lay_out(self.duels, shares.len(), |duel, level| u32::from(shares[duel].bit(level)))
     }
 
-    /// Each duel's outcome, negated where the server's flip says so.
-    pub fn outcomes(&self, shares: &[Share], reply: &[Vec<u32>]) -> Vec<u32> {
-        let outcome = |(duel, share): (usize, &Share)| {
+    /// Each duel's coin: its result, negated where the server's flip says so.
+    pub fn coins(&self, shares: &[Share], reply: &[Vec<u32>]) -> Vec<u32> {
+        let coin = |(duel, share): (usize, &Share)| {
             zeros(self.duels, duel, reply).fold(u32::from(share.top()), |bit, zero| bit ^ zero)
         };
-        shares.iter().enumerate().map(outcome).collect()
+        shares.iter().enumerate().map(coin).collect()
     }
 
     /// Its message for the verdicts: each seat's duels against every other, in both directions.
-    pub fn evidence(&self, outcomes: &[u32]) -> Slots {
-        let rows: Vec<_> = outcomes.chunks(self.duels_per_row()).collect();
+    pub fn evidence(&self, coins: &[u32]) -> Slots {
+        let rows: Vec<_> = coins.chunks(self.duels_per_row()).collect();
         lay_out(self.verdicts, rows.len() * self.seats, |group, level| {
             let (row, seat, other) = (rows[group / self.seats], group % self.seats, level / 2);
             match level % 2 {

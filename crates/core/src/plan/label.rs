@@ -14,7 +14,7 @@ pub struct Veil {
     /// What is added to each seat's score, limb by limb.
     masks: Vec<u64>,
     shares: Vec<Share>,
-    /// Whether each duel's outcome reaches the client negated.
+    /// Whether each duel's result reaches the client negated.
     flips: Vec<bool>,
 }
 
@@ -51,9 +51,9 @@ impl Veil {
             return Form::NON_ZERO;
         }
         let mut form = Form { constant: 0, terms: Vec::new() };
-        let mut require = |level: usize, outcome: bool| {
-            form.constant += i32::from(outcome);
-            form.terms.push((level as u16, if outcome { -1 } else { 1 }));
+        let mut require = |level: usize, result: bool| {
+            form.constant += i32::from(result);
+            form.terms.push((level as u16, if result { -1 } else { 1 }));
         };
         for (other, &class) in self.classes.iter().enumerate().filter(|&(other, _)| other != seat) {
             if class < leader {

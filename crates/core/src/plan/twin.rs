@@ -137,11 +137,11 @@ impl LabelView {
             };
         let shares: Vec<_> = scores.iter().flat_map(|row| label.shares(row, moduli)).collect();
         let duels = answer(label.bits(&shares), duel_map);
-        let outcomes = label.outcomes(&shares, &duels);
+        let coins = label.coins(&shares, &duels);
         if !label.has_verdict() {
-            return Self { duels, verdicts: Vec::new(), classes: outcomes };
+            return Self { duels, verdicts: Vec::new(), classes: coins };
         }
-        let verdicts = answer(label.evidence(&outcomes), verdict_map);
+        let verdicts = answer(label.evidence(&coins), verdict_map);
         let classes = (0..scores.len()).map(|row| label.class(row, &verdicts)).collect();
         Self { duels, verdicts, classes }
     }

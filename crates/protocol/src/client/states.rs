@@ -87,7 +87,7 @@ impl ClientQuery {
                 send(label.bits(&self.shares))
             }
             Round::Verdicts(label) => {
-                send(label.evidence(&label.outcomes(&self.shares, &self.slots(reply)?)))
+                send(label.evidence(&label.coins(&self.shares, &self.slots(reply)?)))
             }
         })
     }
@@ -102,7 +102,7 @@ impl ClientQuery {
             }
             // A duel that no verdict follows has no flip, so its coin is the class.
             Round::Duels(label) => {
-                let coins = label.outcomes(&self.shares, &self.slots(reply)?);
+                let coins = label.coins(&self.shares, &self.slots(reply)?);
                 coins.into_iter().map(Outcome::Class).collect()
             }
             Round::Verdicts(label) => {

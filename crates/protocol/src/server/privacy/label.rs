@@ -21,7 +21,7 @@ struct RowView {
     scores: Vec<u64>,
     duels: Vec<Vec<u32>>,
     /// What the client makes of the duels and its shares.
-    outcomes: Vec<u32>,
+    coins: Vec<u32>,
     verdicts: Vec<Vec<u32>>,
 }
 
@@ -50,7 +50,7 @@ impl Pair {
         let scores = self.client.0.open_scores(rows, &replies[2]).unwrap();
         let moduli: Vec<_> = agreement.parameters().limb_moduli().collect();
         let shares: Vec<_> = scores.iter().flat_map(|row| label.shares(row, &moduli)).collect();
-        let mut outcomes = label.outcomes(&shares, &duels).into_iter();
+        let mut coins = label.coins(&shares, &duels).into_iter();
         let mut duels = groups_of(&duels, label.duels, 0).into_iter();
         let mut verdicts = groups_of(&verdicts, label.verdicts, 0).into_iter();
         let view = |(row, scores)| {
@@ -62,7 +62,7 @@ impl Pair {
                 blocks: of_row(&paths, layout.paths.groups, row),
                 scores,
                 duels: duels.by_ref().take(label.duels_per_row()).collect(),
-                outcomes: outcomes.by_ref().take(label.duels_per_row()).collect(),
+                coins: coins.by_ref().take(label.duels_per_row()).collect(),
                 verdicts: verdicts.by_ref().take(label.seats).collect(),
             }
         };
@@ -113,7 +113,7 @@ impl Pair {
 
         if label.has_verdict() {
             for (a, b) in (0..label.duels_per_row()).flat_map(|a| (0..a).map(move |b| (a, b))) {
-                each("two duels", 4, &|view| (2 * view.outcomes[a] + view.outcomes[b]) as usize);
+                each("two duels", 4, &|view| (2 * view.coins[a] + view.coins[b]) as usize);
             }
             let seat = |view: &RowView| {
                 let found: Vec<_> = view.verdicts.iter().map(|group| zeros(group)).collect();
@@ -122,7 +122,7 @@ impl Pair {
             };
             each("the leader's seat", label.seats, &seat);
         } else {
-            assert!(views.iter().all(|view| view.outcomes == [class as u32]));
+            assert!(views.iter().all(|view| view.coins == [class as u32]));
         }
 
         let rounds = [all(|v| &v.places), all(|v| &v.blocks), all(|v| &v.duels)];
