@@ -5,6 +5,7 @@ use proptest::test_runner::RngSeed;
 use silentwood::internals::converse;
 use silentwood::{Client, Comparison, Model, Server};
 use silentwood_bfv::Kernel;
+use silentwood_core::layout::{layout_of, parameters_of};
 
 use crate::forests::{Recipe, sharded};
 use crate::{assert_margins, encrypted, encrypted_with, options, through_the_twin};
@@ -76,7 +77,7 @@ fn any_two_kernels_understand_each_other_and_give_the_same_bits() {
 fn features_span_several_ciphertexts() {
     let recipe = Recipe { features: 300, trees: 40, splits: 20, ..Recipe::SMALL };
     let model = check(recipe, Comparison::Blind, 2, encrypted);
-    assert!(model.manifest().layout().compare.select.inputs > 4);
+    assert!(layout_of(model.manifest()).compare.select.inputs > 4);
 }
 
 #[test]
@@ -127,6 +128,6 @@ fn a_hundred_classes_and_paths_of_depth_64_fit() {
 fn scores_in_the_millions_and_far_beyond_take_more_limbs() {
     for (scale, limbs) in [(3e6, 2), (1e18, 3)] {
         let model = check(Recipe { scale, ..Recipe::SMALL }, Comparison::Blind, 2, encrypted);
-        assert_eq!(model.manifest().parameters().limbs, limbs);
+        assert_eq!(parameters_of(model.manifest()).limbs, limbs);
     }
 }

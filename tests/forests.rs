@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 use silentwood::{Caps, Model, Options, Output, Precision, Reveal, Schema};
 use silentwood_core::forest::{Forest, Node, Split, Tree};
 use silentwood_core::key::{self, KeySet};
+use silentwood_core::layout::layout_of;
 
 /// Values at which an order-preserving key could go wrong.
 const EDGES: [f32; 9] =
@@ -94,7 +95,7 @@ pub fn sharded() -> (RandomForest, Model) {
     }
     options.minimum_caps = (&serde_json::from_value::<Caps>(caps).unwrap()).into();
     let model = forest.model(&options);
-    assert!(model.manifest().layout().shards > 1);
+    assert!(layout_of(model.manifest()).shards > 1);
     (forest, model)
 }
 

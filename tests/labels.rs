@@ -5,7 +5,9 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use silentwood::internals::converse;
 use silentwood::{Client, Comparison, Model, Output, Reveal, Server};
-use silentwood_core::round::twin::Twin;
+use silentwood_core::layout::layout_of;
+use silentwood_core::model::plan_of;
+use silentwood_core::plan::twin::Twin;
 
 use crate::exactness::{recipes, seeded};
 use crate::forests::Recipe;
@@ -14,7 +16,7 @@ use crate::options;
 type Classifier = fn(&Model, &[Vec<f64>]) -> Vec<String>;
 
 fn through_the_twin(model: &Model, rows: &[Vec<f64>]) -> Vec<String> {
-    let (twin, mut rng) = (Twin::new(model.plan()), StdRng::seed_from_u64(1));
+    let (twin, mut rng) = (Twin::new(plan_of(model)), StdRng::seed_from_u64(1));
     let keys: Vec<_> = rows.iter().map(|row| model.schema().keys(row)).collect();
     let queries = keys.chunks(model.manifest().rows_per_query());
     let classes = queries.flat_map(|keys| twin.query(keys, &mut rng).label.unwrap().classes);
@@ -73,7 +75,7 @@ fn duels_and_verdicts_span_several_ciphertexts() {
     let recipe = Recipe { margins: 12, trees: 12, splits: 2, ..Recipe::SMALL };
     let model = check(recipe, Comparison::Blind, 16, encrypted);
     let (label, rows) =
-        (model.manifest().layout().label.unwrap(), model.manifest().rows_per_query());
+        (layout_of(model.manifest()).label.unwrap(), model.manifest().rows_per_query());
     assert!(
         (2..=16).contains(&label.duel_ciphertexts(rows)) && label.verdict_ciphertexts(rows) > 1
     );

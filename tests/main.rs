@@ -13,7 +13,8 @@ use rand::rngs::StdRng;
 use silentwood::internals::converse;
 use silentwood::{Client, Comparison, Model, Options, Server};
 use silentwood_bfv::Kernel;
-use silentwood_core::round::twin::Twin;
+use silentwood_core::model::plan_of;
+use silentwood_core::plan::twin::Twin;
 
 fn options(comparison: Comparison) -> Options {
     let mut options = Options::default();
@@ -23,7 +24,7 @@ fn options(comparison: Comparison) -> Options {
 
 /// The margins of each row, from the slot pipeline in clear text.
 fn through_the_twin(model: &Model, rows: &[Vec<f64>]) -> Vec<Vec<f64>> {
-    let (twin, mut rng) = (Twin::new(model.plan()), StdRng::seed_from_u64(1));
+    let (twin, mut rng) = (Twin::new(plan_of(model)), StdRng::seed_from_u64(1));
     let keys: Vec<_> = rows.iter().map(|row| model.schema().keys(row)).collect();
     let queries = keys.chunks(model.manifest().rows_per_query());
     queries.flat_map(|keys| twin.query(keys, &mut rng).margins).collect()

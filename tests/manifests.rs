@@ -1,6 +1,7 @@
 //! A client takes its manifest from a stranger.
 
 use silentwood::{Client, Comparison, Manifest, ManifestError, Reveal};
+use silentwood_core::layout::parameters_of;
 
 use crate::forests::Recipe;
 use crate::options;
@@ -15,7 +16,7 @@ fn a_modulus_too_large_for_its_ring_is_refused() {
     let mut bytes = manifest.to_bytes();
     // The parameters end with: primes, path primes, leaf primes, limbs, limb bits.
     let primes = bytes.len() - 5;
-    assert_eq!(usize::from(bytes[primes]), manifest.parameters().primes);
+    assert_eq!(usize::from(bytes[primes]), parameters_of(&manifest).primes);
     bytes[primes..][..2].fill(9);
     assert_eq!(Manifest::from_bytes(&bytes).unwrap_err(), ManifestError::Insecure);
 }
@@ -57,7 +58,7 @@ fn any_changed_number_is_refused_or_leaves_a_manifest_that_a_client_can_use() {
                 }
                 Ok(changed) => {
                     let differs = changed.caps() != original.caps()
-                        || changed.parameters() != original.parameters();
+                        || parameters_of(&changed) != parameters_of(original);
                     if differs
                         && comparison == Comparison::Blind
                         && changed.caps().leaves() < 1 << 16

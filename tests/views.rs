@@ -4,7 +4,9 @@
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use silentwood::Comparison;
-use silentwood_core::round::twin::Twin;
+use silentwood_core::layout::layout_of;
+use silentwood_core::model::plan_of;
+use silentwood_core::plan::twin::Twin;
 
 use crate::forests::{Recipe, sharded};
 use crate::options;
@@ -14,8 +16,8 @@ fn each_coin_is_fair_and_each_block_has_its_zeros_in_every_shard() {
     let small = Recipe::SMALL.grow();
     let model = small.model(&options(Comparison::Blind));
     for ((mut forest, model), queries) in [((small, model), 2000), (sharded(), 50)] {
-        let (layout, keys) = (model.manifest().layout(), model.schema().keys(&forest.rows(1)[0]));
-        let (twin, mut rng) = (Twin::new(model.plan()), StdRng::seed_from_u64(1));
+        let (layout, keys) = (layout_of(model.manifest()), model.schema().keys(&forest.rows(1)[0]));
+        let (twin, mut rng) = (Twin::new(plan_of(&model)), StdRng::seed_from_u64(1));
         let (compare, groups) = (layout.compare, layout.paths.groups);
 
         let mut heads = vec![0; layout.shards * compare.places];

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use libfuzzer_sys::fuzz_target;
 use silentwood::net::{Catalog, Grant, Limits, ModelId, Remote, Service};
 use silentwood::{Model, Options, Server};
+use silentwood_core::layout::parameters_of;
 use tokio::io::{AsyncWriteExt, duplex};
 use tokio::runtime::{Builder, Runtime};
 
@@ -53,7 +54,7 @@ fuzz_target!(|input: (u8, Vec<Frame>, &[u8])| {
             1 => drop(Remote::over(stream).models().await),
             _ => {
                 if let Ok((_, manifest)) = Remote::over(stream).describe().await {
-                    assert!(manifest.parameters().is_secure());
+                    assert!(parameters_of(&manifest).is_secure());
                 }
             }
         }

@@ -5,15 +5,15 @@
 //! fills both strips (Algorithm 3 of the SilentWood paper, with a gap of 1). The server's rotations
 //! then bring each bit past each threshold, which restores the repetitions.
 //!
-//! A strip is cut into one band per level, and a band into *columns* of one word each. For features
-//! `a`, `b` and `c`, with two words of three bits each:
+//! A strip is cut into one band per level, and a feature's *stack* has one word in each band. For
+//! features `a`, `b` and `c`, with two words of three bits each:
 //!
 //! ```text
 //!             band of level 0    band of level 1
 //! strip 0   | a a a b b b . .  | a a a b b b . .  |
 //! strip 1   | c c c a a a . .  | c c c a a a . .  |
 //!                   '-.-'
-//!                   a column that is left over
+//!                   a stack that is left over
 //! ```
 
 use crate::linear::Groups;
@@ -31,7 +31,7 @@ pub struct Compression {
 
 /// The words of one feature: one in each band of a strip.
 #[derive(Clone, Copy, Debug)]
-pub struct Column {
+pub struct Stack {
     /// Whose words they are.
     pub feature: usize,
     /// The position of the first bit at level 0.
@@ -41,14 +41,14 @@ pub struct Column {
 impl Compression {
     /// The ciphertexts of a query.
     pub fn ciphertexts(&self) -> usize {
-        self.features.div_ceil(2 * self.columns_per_strip())
+        self.features.div_ceil(2 * self.stacks_per_strip())
     }
 
-    /// The columns of a strip. Those that are left over start on the features again, which costs
+    /// The stacks of a strip. Those that are left over start on the features again, which costs
     /// nothing and shortens rotations.
-    pub fn columns(&self, strip: usize) -> impl Iterator<Item = Column> {
-        let (count, first) = (self.columns_per_strip(), strip * self.groups.lanes.strip());
-        (0..count).map(move |n| Column {
+    pub fn stacks(&self, strip: usize) -> impl Iterator<Item = Stack> {
+        let (count, first) = (self.stacks_per_strip(), strip * self.groups.lanes.strip());
+        (0..count).map(move |n| Stack {
             feature: (strip * count + n) % self.features,
             start: first + n * self.length,
         })
@@ -59,7 +59,7 @@ impl Compression {
         let features: Vec<&[u32]> = bits.chunks(self.groups.height * self.length).collect();
         let mut values = vec![0; self.ciphertexts() * self.groups.lanes.positions()];
         let strips = 0..2 * self.ciphertexts();
-        for Column { feature, start } in strips.flat_map(|strip| self.columns(strip)) {
+        for Stack { feature, start } in strips.flat_map(|strip| self.stacks(strip)) {
             for (level, word) in features[feature].chunks(self.length).enumerate() {
                 values[start + level * self.groups.spacing()..][..self.length]
                     .copy_from_slice(word);
@@ -68,7 +68,7 @@ impl Compression {
         values
     }
 
-    fn columns_per_strip(&self) -> usize {
+    fn stacks_per_strip(&self) -> usize {
         self.groups.spacing() / self.length
     }
 }
@@ -93,7 +93,7 @@ mod tests {
             stride: 1,
             width: strip,
         });
-        for Column { start, .. } in layout.columns(0).chain(layout.columns(1)) {
+        for Stack { start, .. } in layout.stacks(0).chain(layout.stacks(1)) {
             for start in (0..groups.height).map(|level| start + level * groups.spacing()) {
                 (start..start + length).for_each(|repetition| map.add(repetition, start + bit, 1));
             }
@@ -119,7 +119,7 @@ mod tests {
             let mut unseen: Vec<_> = (0..words.len()).collect();
             for (strip, bit) in (0..2 * ciphertexts.len()).flat_map(|s| (0..length).map(move |b| (s, b))) {
                 let array = decompress(&layout, &ciphertexts, strip / 2, bit);
-                for Column { feature, start } in layout.columns(strip) {
+                for Stack { feature, start } in layout.stacks(strip) {
                     unseen.retain(|&other| other != feature);
                     for level in 0..4 {
                         let repeated = &array[start % 256 + level * groups.spacing()..][..length];

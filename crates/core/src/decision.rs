@@ -1,16 +1,11 @@
 //! The owner's options on a classifier's decision: where it is cut, and whether it is all that
 //! clients learn.
 
-use std::ops::RangeInclusive;
-
 use crate::forest::{Forest, Node};
 use crate::key;
 use crate::limits;
-use crate::options::{Options, OptionsError};
+use crate::options::{DECISION_THRESHOLDS, Options, OptionsError};
 use crate::output::{LabelRule, Link, Output, Reveal, TIE};
-
-/// The decision thresholds that an owner can set.
-pub const THRESHOLDS: RangeInclusive<f64> = 0.000_001..=0.999_999;
 
 /// Makes the label rule the one that will be served. The lossy options are judged by it.
 pub fn set_rule(forest: &mut Forest, options: &Options) -> Result<(), OptionsError> {
@@ -46,7 +41,8 @@ pub fn set_rule(forest: &mut Forest, options: &Options) -> Result<(), OptionsErr
 pub fn hide_scores(forest: &mut Forest) -> f64 {
     let bound = forest.score_bound();
     let output = &mut forest.schema.output;
-    let extremes = [THRESHOLDS.start(), THRESHOLDS.end()].map(|&share| cut(output, share));
+    let extremes =
+        [DECISION_THRESHOLDS.start(), DECISION_THRESHOLDS.end()].map(|&share| cut(output, share));
     let room = match output.calibration.take() {
         Some(_) => beyond(bound) + TIE,
         None => extremes.into_iter().flatten().fold(0.0, |room, cut| (cut.abs() + TIE).max(room)),

@@ -6,7 +6,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::key::{Key, MISSING};
-use crate::schema::Precision;
 
 /// The widths that keys can be quantised to.
 pub(crate) const WIDTHS: [u32; 3] = [8, 16, 32];
@@ -32,11 +31,6 @@ impl Grid {
     /// The lowest and highest value that a numeric feature tells apart. Others clamp to these.
     pub fn range(&self, feature: usize) -> Option<(f64, f64)> {
         self.ranges.get(feature).copied().flatten()
-    }
-
-    /// The precision that cells are rounded to first.
-    pub(crate) fn source(&self) -> Precision {
-        if self.float32 { Precision::Float32 } else { Precision::Float64 }
     }
 
     /// The key of a cell that is already rounded to the library's precision.

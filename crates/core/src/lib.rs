@@ -2,6 +2,17 @@
 //!
 //! Programs depend on the `silentwood` crate, which re-exports the stable part of this one. The
 //! rest may change in any release.
+//!
+//! | Layer | Modules | Who holds it |
+//! | --- | --- | --- |
+//! | Columns and outputs | [`schema`], [`output`], [`key`], [`grid`], [`limits`] | Both sides |
+//! | The forest | [`forest`], [`import`], [`fold`], [`lossy`], [`simplify`] | The owner |
+//! | Named cells to rows | [`binding`] | Both sides |
+//! | The public layout | [`layout`], [`codeword`], [`compression`] | Both sides |
+//! | The secret plan | [`plan`], [`conversion`] | The owner |
+//! | The forest with its plan | [`model`], [`options`], [`compiled`], [`report`] | The owner |
+//!
+//! What both sides hold imports nothing of the owner's, as `tests/architecture` checks.
 
 mod addition;
 pub mod advice;

@@ -1,12 +1,17 @@
 //! What the owner chooses when loading a model.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::mpsc::Sender;
 
+use crate::layout::Comparison;
 use crate::output::Reveal;
-use crate::plan::{Comparison, MinimumCaps};
+use crate::plan::MinimumCaps;
 use crate::report::ClusterProgress;
-use crate::{decision, grid, limits};
+use crate::{grid, limits};
+
+/// The decision thresholds that an owner can set.
+pub(crate) const DECISION_THRESHOLDS: RangeInclusive<f64> = 0.000_001..=0.999_999;
 
 /// The owner's choices. The default is exact, and needs nothing but the model file.
 ///
@@ -151,7 +156,7 @@ impl Options {
             "the decision threshold",
             self.decision_threshold,
             "from 0.000001 to 0.999999",
-            |share| decision::THRESHOLDS.contains(&share),
+            |share| DECISION_THRESHOLDS.contains(&share),
         )?;
         if self.cluster_tolerance.is_some() && self.cluster.is_none() {
             return Err(OptionsError::ToleranceWithoutClustering);

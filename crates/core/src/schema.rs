@@ -197,7 +197,8 @@ impl Schema {
             return (cell as u32).into();
         }
         let (exact, grid) = match &self.precision {
-            Precision::Quantized(grid) => (&grid.source(), Some(grid)),
+            Precision::Quantized(grid) if grid.float32 => (&Precision::Float32, Some(grid)),
+            Precision::Quantized(grid) => (&Precision::Float64, Some(grid)),
             exact => (exact, None),
         };
         let sentinel = self.missing_value.map(|value| exact.nearest_key(value));

@@ -2,7 +2,7 @@
 
 use rand::rngs::StdRng;
 use rand::{CryptoRng, SeedableRng};
-use silentwood_core::round::leaves::inverse;
+use silentwood_bfv::modular::inverse;
 
 use super::schemes::Evaluations;
 use super::*;

@@ -5,7 +5,7 @@
 
 use silentwood_bfv::ReplyFormat;
 use silentwood_bfv::linear::MODULUS;
-use silentwood_core::plan::Parameters;
+use silentwood_core::layout::Parameters;
 
 use super::compare::Layout;
 use super::convert::ROUNDS_PER_LEVEL;

@@ -6,8 +6,8 @@
 use anyhow::Result;
 use rayon::prelude::*;
 use silentwood_bfv::linear::{MODULUS, reduce};
+use silentwood_bfv::modular::inverse;
 use silentwood_bfv::{Ciphertext, Poly};
-use silentwood_core::round::leaves::inverse;
 
 use super::budget::Budget;
 use super::evaluator::Evaluator;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use anyhow::Result;
 use rayon::prelude::*;
 use silentwood_bfv::linear::MODULUS;
+use silentwood_bfv::modular::inverse;
 use silentwood_bfv::{Ciphertext, Poly};
-use silentwood_core::round::leaves::inverse;
 
 use super::evaluator::Evaluator;
 use super::paths::{Kind, Paths, Step};

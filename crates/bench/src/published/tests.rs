@@ -7,8 +7,10 @@ use rand::rngs::StdRng;
 use silentwood::{Model, Options, Output, Schema, Validation};
 use silentwood_core::forest::{Node, Split, Tree};
 use silentwood_core::key::{self, KeySet};
+use silentwood_core::layout::layout_of;
 use silentwood_core::lossy;
-use silentwood_core::round::twin::Twin;
+use silentwood_core::model::plan_of;
+use silentwood_core::plan::twin::Twin;
 
 use super::shuffle::Shuffle;
 use super::*;
@@ -49,8 +51,8 @@ fn published_zeros(published: &Published, row: &[f64], length: usize) -> Vec<usi
 /// block. The twin applies the server's own maps to clear slots.
 fn product_zeros(forest: &Forest, row: &[f64], queries: usize) -> (Vec<Vec<usize>>, usize) {
     let model = Model::from_forest(forest.clone(), &Options::default()).unwrap();
-    let paths = model.manifest().layout().paths;
-    let (twin, rng) = (Twin::new(model.plan()), &mut StdRng::seed_from_u64(row[0].to_bits()));
+    let paths = layout_of(model.manifest()).paths;
+    let (twin, rng) = (Twin::new(plan_of(&model)), &mut StdRng::seed_from_u64(row[0].to_bits()));
     let mut zeros = Vec::new();
     for _ in 0..queries {
         let reply = twin.query(&[forest.schema.keys(row)], rng).paths;

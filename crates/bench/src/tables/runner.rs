@@ -12,9 +12,9 @@ use silentwood::BackendKind;
 use silentwood_bfv::Kernel;
 use silentwood_core::forest::Forest;
 use silentwood_core::import::{ImportOptions, import};
+use silentwood_core::layout::Comparison;
 use silentwood_core::lossy;
 use silentwood_core::options::Options;
-use silentwood_core::plan::Comparison;
 
 use super::{Arguments, Protocol};
 use crate::case::Case;

@@ -13,7 +13,7 @@
 
 use super::caps::{Caps, Comparison};
 use crate::codeword::{self, ConstantWeightCode};
-use crate::compression::{Column, Compression};
+use crate::compression::{Compression, Stack};
 use crate::key::{Key, MISSING};
 use crate::linear::{Groups, Lanes, Shape};
 use crate::schema::Schema;
@@ -91,7 +91,7 @@ impl CompareLayout {
         place * self.select.outputs * self.groups.per_ciphertext() / self.places
     }
 
-    /// The columns that a place can read: those in its strip of each source whose whole word lies in
+    /// The stacks that a place can read: those in its strip of each source whose whole word lies in
     /// the window of `select`, which starts at the place and runs on into the next band.
     ///
     /// ```text
@@ -99,14 +99,14 @@ impl CompareLayout {
     ///           [-----------------]              a window of 9 holds c and a, but not b
     ///           ^ the place
     /// ```
-    pub(crate) fn reach(&self, place: usize) -> impl Iterator<Item = Column> {
+    pub(crate) fn reach(&self, place: usize) -> impl Iterator<Item = Stack> {
         let (group, spacing) = (self.group(place), self.groups.spacing());
         let (output, strip) = (group / spacing / 2, group / spacing % 2);
         let strips = self.select.sources_of(output);
         let strips = strips.map(move |from| 2 * from.input + (strip ^ usize::from(from.swapped)));
-        strips.flat_map(|strip| self.query.columns(strip)).filter(move |column| {
+        strips.flat_map(|strip| self.query.stacks(strip)).filter(move |stack| {
             // The spacing is a power of two.
-            let ahead_of_place = column.start.wrapping_sub(group) & (spacing - 1);
+            let ahead_of_place = stack.start.wrapping_sub(group) & (spacing - 1);
             ahead_of_place + self.code.length <= self.select.width
         })
     }

@@ -18,11 +18,11 @@ const ABOVE: i32 = 2;
 /// Outweighs any difference between a relation and `BELOW` or `ABOVE`.
 const EARLIER_DIGIT_WEIGHT: i16 = 3;
 
-/// A threshold in its place, with the position of the column that it reads.
+/// A threshold in its place, with the position of the stack that it reads.
 #[derive(Clone, Copy)]
 pub(super) struct Placed {
     pub threshold: Threshold,
-    pub column: usize,
+    pub stack: usize,
 }
 
 /// The fixed map of a shard.
@@ -32,20 +32,20 @@ pub(super) fn select_map(layout: &CompareLayout, places: &[Option<Placed>]) -> L
         let turn = turn(layout, place, placed);
         for level in 0..groups.height {
             let output = groups.position(layout.group(place), (level + turn) % groups.height);
-            let word = |column| column + level * groups.spacing();
+            let word = |stack| stack + level * groups.spacing();
             match (placed, layout.comparison) {
-                (Some(Placed { threshold, column }), Comparison::Blind) => {
+                (Some(Placed { threshold, stack }), Comparison::Blind) => {
                     let missing = if threshold.missing_passes { ABOVE } else { BELOW };
                     map.set_constant(output, missing as u32);
                     for digit in 0..layout.code.length {
                         let weight = relation(layout, digit as u64, threshold.key, level) - missing;
-                        map.add(output, word(column) + digit, reduce(weight.into()));
+                        map.add(output, word(stack) + digit, reduce(weight.into()));
                     }
                 }
-                (Some(Placed { threshold, column }), Comparison::RangeCover) => {
+                (Some(Placed { threshold, stack }), Comparison::RangeCover) => {
                     let node = codeword::range(threshold.key, layout.key_bits, level);
                     for bit in node.into_iter().flat_map(|node| layout.code.ones(node)) {
-                        map.add(output, word(column) + bit, 1);
+                        map.add(output, word(stack) + bit, 1);
                     }
                 }
                 // A comparison that always fails still shows the client a fair coin.
@@ -104,7 +104,7 @@ fn tests(digits: usize, turn: usize, asked: i32) -> Vec<Form> {
     (0..digits).map(test).collect()
 }
 
-/// The level at which a place's first word lands. A column behind the place is reached in the next
+/// The level at which a place's first word lands. A stack behind the place is reached in the next
 /// band, so its words arrive one level early:
 ///
 /// ```text
@@ -115,7 +115,7 @@ fn tests(digits: usize, turn: usize, asked: i32) -> Vec<Form> {
 fn turn(layout: &CompareLayout, place: usize, placed: &Option<Placed>) -> usize {
     let spacing = layout.groups.spacing();
     let behind =
-        placed.is_some_and(|placed| placed.column % spacing < layout.group(place) % spacing);
+        placed.is_some_and(|placed| placed.stack % spacing < layout.group(place) % spacing);
     if behind { layout.groups.height - 1 } else { 0 }
 }
 

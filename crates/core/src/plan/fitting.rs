@@ -76,8 +76,8 @@ impl Places {
 
         let mut choices = vec![Vec::new(); features];
         for place in 0..layout.places {
-            for column in layout.reach(place).filter(|column| column.feature < features) {
-                choices[column.feature].push(place);
+            for stack in layout.reach(place).filter(|stack| stack.feature < features) {
+                choices[stack.feature].push(place);
             }
         }
         let demands: Vec<usize> = waiting.iter().map(Vec::len).collect();
@@ -86,9 +86,9 @@ impl Places {
         let mut of = HashMap::new();
         let mut fill = |place, feature: usize| {
             let threshold = waiting[feature].pop()?;
-            let column = layout.reach(place).find(|column| column.feature == feature)?.start;
+            let stack = layout.reach(place).find(|stack| stack.feature == feature)?.start;
             of.insert(threshold, place);
-            Some(Placed { threshold: splits.thresholds[threshold], column })
+            Some(Placed { threshold: splits.thresholds[threshold], stack })
         };
         let contents =
             holders.iter().enumerate().map(|(place, &holder)| fill(place, holder?)).collect();

@@ -9,7 +9,7 @@ use silentwood::binding::{Cell, Table};
 use silentwood::net::blocking::{Client, Threads};
 use silentwood::net::{Error, Remote, Scorer};
 use silentwood::{Caps, Manifest, ManifestError, ManifestHash};
-use silentwood_core::plan::Parameters;
+use silentwood_core::layout::{Parameters, parameters_of};
 
 use crate::frames::{End, Frame, pieces};
 use crate::setting::{KEYS, LOANS, conversation, reach, rows};
@@ -72,7 +72,7 @@ async fn offered(changes: Value) -> Result<Scorer, Error> {
     }
     let manifest: &Manifest = LOANS.model.manifest();
     let caps: Caps = changed(manifest.caps(), &changes);
-    let parameters: Parameters = changed(manifest.parameters(), &changes);
+    let parameters: Parameters = changed(parameters_of(manifest), &changes);
     let contents = (1u16, manifest.schema(), caps, parameters);
 
     let mut frames = conversation().await.server;
