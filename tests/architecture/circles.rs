@@ -22,7 +22,7 @@ fn each_kind_of_circle_is_found() {
     assert_eq!([siblings, parent_and_child, through_a_re_export, folders].map(count), [2; 4]);
 
     let one_way = "pub use {a::A, b::B}; mod a { struct A(crate::B); } \
-        mod b { struct B; #[cfg(test)] use crate::A; }";
+        mod b { struct B; #[cfg(all(unix, test))] use crate::A; }";
     assert_eq!(count(one_way), 0);
 }
 

@@ -1,6 +1,6 @@
 //! Reads crates into their modules, and follows each path to the module that defines it.
 //!
-//! Code under `#[cfg(test)]` is left out. Code under any other `cfg` counts.
+//! Code that only tests compile is left out. Code under any other `cfg` counts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -8,7 +8,7 @@ use std::path::Path;
 
 use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
-use syn::{Attribute, Expr, ImplItem, Item, Token, UseTree};
+use syn::{Attribute, Expr, ImplItem, Item, Meta, Token, UseTree};
 
 /// A path such as `silentwood::net::tls`, or one as the source spells it.
 pub type Segments = Vec<String>;
@@ -218,5 +218,16 @@ fn parse(file: &Path) -> Vec<Item> {
 
 fn is_for_tests(attributes: &[Attribute]) -> bool {
     let mut conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-    conditions.any(|condition| condition.parse_args::<syn::Ident>().is_ok_and(|on| on == "test"))
+    conditions.any(|condition| needs_test(&condition.parse_args().unwrap()))
+}
+
+/// Whether a condition is `test`, or `all(test, ..)`.
+fn needs_test(condition: &Meta) -> bool {
+    match condition {
+        Meta::List(all) if all.path.is_ident("all") => {
+            let parts = all.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
+            parts.unwrap().iter().any(needs_test)
+        }
+        other => other.path().is_ident("test"),
+    }
 }

@@ -9,7 +9,7 @@ use silentwood_core::layout::{
 };
 
 use crate::error::Error;
-use crate::wire::{FIRST_VERSION, Frame, Kind, LABEL_VERSION};
+use crate::wire::{FIRST_VERSION, Kind, LABEL_VERSION, MessageFormat};
 
 /// Keys that only save time are added while all keys stay below this size.
 const KEY_BYTES: usize = 5_900_000;
@@ -103,9 +103,9 @@ impl Agreement {
         self.layout().rounds().map(|round| self.count(side(round), 1)).sum()
     }
 
-    /// The form of a message for `rows` rows; keys are for none. A query ends with the seeds
+    /// The format of a message for `rows` rows; keys are for none. A query ends with the seeds
     /// that the next one will start with.
-    pub fn frame(&self, kind: Kind, rows: usize) -> Frame {
+    pub fn format(&self, kind: Kind, rows: usize) -> MessageFormat {
         let each = |length| vec![length; self.count(kind, rows)];
         let lengths = match kind {
             Kind::Keys => self.keys.lengths(&self.ring),
@@ -124,7 +124,7 @@ impl Agreement {
         // Keys serve any model with the same parameters, whatever it reveals.
         let is_for_label = kind != Kind::Keys && self.layout().label.is_some();
         let version = if is_for_label { LABEL_VERSION } else { FIRST_VERSION };
-        Frame { version, kind, rows, lengths }
+        MessageFormat { version, kind, rows, lengths }
     }
 }
 

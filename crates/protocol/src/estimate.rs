@@ -38,8 +38,8 @@ pub fn estimate(manifest: &Manifest) -> Result<Estimate, Error> {
     let footprint = Footprint::of(&agreement);
     Ok(Estimate {
         seconds_per_row: passes as f64 * rayon::scope(|_| seconds_per_pass(&agreement))?,
-        bytes_per_row: agreement.messages().map(|kind| agreement.frame(kind, 1).bytes()).sum(),
-        key_bytes: agreement.frame(Kind::Keys, 0).bytes(),
+        bytes_per_row: agreement.messages().map(|kind| agreement.format(kind, 1).bytes()).sum(),
+        key_bytes: agreement.format(Kind::Keys, 0).bytes(),
         server_memory_bytes: RESIDENT_BYTES
             + footprint.model
             + footprint.keys

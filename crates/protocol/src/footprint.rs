@@ -11,8 +11,8 @@ use crate::wire::Kind;
 
 /// What each polynomial is given beyond its residues, so that it can start on any cache line.
 const PAGE_BYTES: usize = 4096;
-/// SEAL's tables for one model, in limbs for each prime.
-const TABLE_LIMBS: usize = 48;
+/// SEAL's tables for one model, in components for each prime.
+const TABLE_COMPONENTS: usize = 48;
 /// The forest and the plan, for each leaf that the caps allow.
 const BYTES_PER_LEAF: usize = 256;
 /// What a thread has in hand while it switches keys, floods or encodes diagonals, in polynomials.
@@ -41,7 +41,7 @@ impl Footprint {
 
     pub fn of(agreement: &Agreement) -> Self {
         let (layout, parameters) = (agreement.layout(), agreement.parameters());
-        let size = Sizes { limb: parameters.degree * size_of::<u64>() };
+        let size = Sizes { component: parameters.degree * size_of::<u64>() };
         let (select, route) = (layout.compare.select, layout.paths.route);
 
         let encoded = cost::encoded_diagonals(layout, parameters);
@@ -50,7 +50,7 @@ impl Footprint {
             + size.weights(select)
             + size.weights(route);
         let loaded = layout.shards * shard
-            + TABLE_LIMBS * parameters.primes * size.limb
+            + TABLE_COMPONENTS * parameters.primes * size.component
             + BYTES_PER_LEAF * agreement.manifest.caps().leaves();
 
         // A prepared blinding keeps its weights beside their encoding.
@@ -78,7 +78,7 @@ impl Footprint {
 }
 
 struct Sizes {
-    limb: usize,
+    component: usize,
 }
 
 impl Sizes {
@@ -87,7 +87,7 @@ impl Sizes {
     fn query(&self, agreement: &Agreement, rows: usize) -> usize {
         let (layout, parameters) = (agreement.layout(), agreement.parameters());
         let (count, bytes) =
-            (|kind| agreement.count(kind, rows), |kind| agreement.frame(kind, rows).bytes());
+            (|kind| agreement.count(kind, rows), |kind| agreement.format(kind, rows).bytes());
         let threads = rayon::current_num_threads();
 
         // A thread that waits for its share of one map starts on the next.
@@ -126,7 +126,7 @@ impl Sizes {
 
     /// A weight and its slot take one word, and a slot has at most one source's worth of them.
     fn weights(&self, shape: Shape) -> usize {
-        shape.outputs * shape.width * self.limb
+        shape.outputs * shape.width * self.component
     }
 
     fn ciphertexts(&self, count: usize, primes: usize) -> usize {
@@ -134,6 +134,6 @@ impl Sizes {
     }
 
     fn poly(&self, primes: usize) -> usize {
-        primes * self.limb + PAGE_BYTES
+        primes * self.component + PAGE_BYTES
     }
 }

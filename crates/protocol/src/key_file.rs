@@ -39,7 +39,7 @@ pub fn write(
         evaluation_keys: Bytes::new(evaluation_keys),
     };
     ENVELOPE.seal(ENVELOPE.newest, residues.len() + evaluation_keys.len() + 4096, |file| {
-        bincode::serde::encode_into_std_write(contents, file, wire::format())
+        bincode::serde::encode_into_std_write(contents, file, wire::encoding())
             .expect("a vector takes any bytes");
     })
 }
@@ -57,7 +57,7 @@ pub fn read(agreement: &Agreement, bytes: &[u8]) -> Result<(SecretKey, Vec<u8>),
     let residues = Zeroizing::new(words.collect::<Vec<_>>());
     let secret =
         SecretKey::from_residues(&agreement.ring, &residues).map_err(|_| Error::KeysDamaged)?;
-    agreement.frame(Kind::Keys, 0).read(file.evaluation_keys).map_err(|_| Error::KeysDamaged)?;
+    agreement.format(Kind::Keys, 0).read(file.evaluation_keys).map_err(|_| Error::KeysDamaged)?;
     Ok((secret, file.evaluation_keys.to_vec()))
 }
 
@@ -69,7 +69,7 @@ pub fn with_new_evaluation_keys(
     let agreement = Agreement::new(manifest, Kernel::chosen()?)?;
     let (secret, _) = read(&agreement, bytes)?;
     let keys = agreement.keys.generate(&agreement.ring, &secret)?;
-    Ok(write(&agreement, &secret, &agreement.frame(Kind::Keys, 0).write(&keys)))
+    Ok(write(&agreement, &secret, &agreement.format(Kind::Keys, 0).write(&keys)))
 }
 
 /// The ring, and the Galois element and primes of each rotation key.

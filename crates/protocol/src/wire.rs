@@ -67,7 +67,7 @@ struct Message<'a> {
 }
 
 /// All that is public about one message.
-pub struct Frame {
+pub struct MessageFormat {
     pub version: u16,
     pub kind: Kind,
     pub rows: usize,
@@ -75,7 +75,7 @@ pub struct Frame {
     pub lengths: Vec<usize>,
 }
 
-impl Frame {
+impl MessageFormat {
     /// The exact size of the message.
     pub fn bytes(&self) -> usize {
         HEADER_BYTES + self.lengths.iter().map(|length| PREFIX_BYTES + length).sum::<usize>()
@@ -90,7 +90,7 @@ impl Frame {
         let message =
             Message { version: self.version, kind: self.kind, rows: self.rows as u32, ciphertexts };
         let mut bytes = Vec::with_capacity(self.bytes());
-        bincode::serde::encode_into_std_write(message, &mut bytes, format())
+        bincode::serde::encode_into_std_write(message, &mut bytes, encoding())
             .expect("a vector takes any bytes");
         bytes
     }
@@ -121,11 +121,11 @@ impl Frame {
 }
 
 /// Fixed-width integers, so that sizes do not depend on values.
-pub fn format() -> impl bincode::config::Config {
+pub fn encoding() -> impl bincode::config::Config {
     bincode::config::standard().with_fixed_int_encoding().with_limit::<LIMIT>()
 }
 
 /// A value from the start of `bytes`.
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    bincode::serde::borrow_decode_from_slice(bytes, format()).ok().map(|(value, _)| value)
+    bincode::serde::borrow_decode_from_slice(bytes, encoding()).ok().map(|(value, _)| value)
 }

@@ -62,13 +62,13 @@ impl KeyHolder {
         let announcement = self.announce(&mut zeros);
         let mut parts = self.encrypt(zeros, &slots, self.agreement.primes(Kind::Query));
         parts.push(announcement);
-        self.agreement.frame(Kind::Query, rows.len()).write(&parts)
+        self.agreement.format(Kind::Query, rows.len()).write(&parts)
     }
 
     /// Any later message but the marks.
     pub fn send_slots(&self, kind: Kind, rows: usize, slots: &Slots) -> Vec<u8> {
         let ciphertexts = self.encrypt(self.zeros(slots.len()), slots, self.agreement.primes(kind));
-        self.agreement.frame(kind, rows).write(&ciphertexts)
+        self.agreement.format(kind, rows).write(&ciphertexts)
     }
 
     /// The message with the marks' polynomials, once for each limb.
@@ -81,12 +81,12 @@ impl KeyHolder {
                 .map(move |marks| self.zero(primes).encrypt(ring, marks, modulus, primes))
         };
         let ciphertexts: Vec<_> = moduli.into_par_iter().flat_map(limb).collect();
-        self.agreement.frame(Kind::Marks, rows).write(&ciphertexts)
+        self.agreement.format(Kind::Marks, rows).write(&ciphertexts)
     }
 
     /// The slots of any reply but the scores.
     pub fn open_slots(&self, kind: Kind, rows: usize, reply: &[u8]) -> Result<Slots, Error> {
-        let ciphertexts = self.agreement.frame(kind, rows).read(reply)?;
+        let ciphertexts = self.agreement.format(kind, rows).read(reply)?;
         let open = |bytes| Ok(self.agreement.ring.decode(&self.slots.decrypt(bytes)?));
         ciphertexts.into_par_iter().map(open).collect()
     }
@@ -94,7 +94,7 @@ impl KeyHolder {
     /// Each row's residues, by margin and then by limb.
     pub fn open_scores(&self, rows: usize, reply: &[u8]) -> Result<Vec<Vec<u64>>, Error> {
         let (layout, parameters) = (self.agreement.layout(), self.agreement.parameters());
-        let ciphertexts = self.agreement.frame(Kind::Scores, rows).read(reply)?;
+        let ciphertexts = self.agreement.format(Kind::Scores, rows).read(reply)?;
         let parts =
             score_parts(&layout.leaves, parameters, rows).into_par_iter().zip_eq(ciphertexts);
         let open = |(part, bytes): (ScorePart, _)| self.scores[part.limb.number].decrypt(bytes);

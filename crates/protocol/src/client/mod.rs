@@ -41,7 +41,7 @@ impl Client {
         let agreement = Agreement::new(manifest, kernel)?;
         let secret = SecretKey::generate(&agreement.ring)?;
         let keys = agreement.keys.generate(&agreement.ring, &secret)?;
-        let evaluation_keys = agreement.frame(Kind::Keys, 0).write(&keys);
+        let evaluation_keys = agreement.format(Kind::Keys, 0).write(&keys);
         Ok(Self(Arc::new(KeyHolder::new(agreement, secret, evaluation_keys)?)))
     }
 

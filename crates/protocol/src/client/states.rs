@@ -48,7 +48,7 @@ impl ClientQuery {
 
     /// The exact size of the reply that comes next.
     pub fn expected_bytes(&self) -> usize {
-        self.holder.agreement.frame(self.awaited(), self.rows).bytes()
+        self.holder.agreement.format(self.awaited(), self.rows).bytes()
     }
 
     /// Takes the server's reply, and computes on the current rayon pool.

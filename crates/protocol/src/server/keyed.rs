@@ -30,7 +30,7 @@ struct Floods {
 impl Keyed {
     pub fn new(served: Arc<Served>, evaluation_keys: &[u8]) -> Result<Self, Error> {
         let Circuit { agreement, backend, .. } = &served.circuit;
-        let parts = agreement.frame(Kind::Keys, 0).read(evaluation_keys)?;
+        let parts = agreement.format(Kind::Keys, 0).read(evaluation_keys)?;
         let mut keys = agreement.keys.read(&agreement.ring, &parts)?;
         backend.load_keys(&mut keys)?;
         let empty = |PreparedFloods { format, count }| Floods { format, pool: Pool::new(count) };
@@ -57,7 +57,7 @@ impl Keyed {
 
     pub fn receive(&self, kind: Kind, rows: usize, message: &[u8]) -> Result<Upload, Error> {
         let agreement = self.agreement();
-        let parts = agreement.frame(kind, rows).read(message)?;
+        let parts = agreement.format(kind, rows).read(message)?;
         let (uploads, announcement) = parts.split_at(agreement.count(kind, rows));
         let read = |bytes: &&[u8]| agreement.ring.read(bytes, agreement.primes(kind));
         let ciphertexts = uploads.par_iter().map(read).collect::<Result<_, _>>()?;
@@ -71,7 +71,7 @@ impl Keyed {
         let agreement = self.agreement();
         let ciphertexts: Vec<_> =
             self.hide(kind, results).map(|hidden| hidden.to_bytes(&agreement.ring)).collect();
-        agreement.frame(kind, rows).write(&ciphertexts)
+        agreement.format(kind, rows).write(&ciphertexts)
     }
 
     /// Every reply passes through here.

@@ -83,7 +83,7 @@ impl Server {
 
     /// The exact size of a client's evaluation keys.
     pub fn key_bytes(&self) -> usize {
-        self.agreement().frame(Kind::Keys, 0).bytes()
+        self.agreement().format(Kind::Keys, 0).bytes()
     }
 
     /// Checks and loads a client's [evaluation keys](crate::Client::evaluation_keys).

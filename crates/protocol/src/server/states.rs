@@ -62,7 +62,7 @@ impl ServerQuery {
 
     /// The exact size of the message that comes next.
     pub fn expected_bytes(&self) -> usize {
-        self.keyed.agreement().frame(self.awaited(), self.rows).bytes()
+        self.keyed.agreement().format(self.awaited(), self.rows).bytes()
     }
 
     /// Takes the client's message, and computes on the current rayon pool. An error ends the query.

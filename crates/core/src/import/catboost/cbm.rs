@@ -256,12 +256,12 @@ fn symmetric_trees(trees: Fields, tests: &[Test], margins: usize) -> Result<Vec<
     at_most(sizes.len(), limits::TREES, "trees")?;
     let mut amounts = 0_usize;
     let tree = |&size: &[u8; 4]| {
-        let levels = u32::from_le_bytes(size);
-        let own = numbers.split_off(..levels as usize);
+        let tiers = u32::from_le_bytes(size);
+        let own = numbers.split_off(..tiers as usize);
         let own = own.ok_or_else(|| damaged("a tree's splits are missing"))?;
         let tests = own.iter().map(|&number| test(tests, number)).collect::<Result<_>>()?;
         let first_amount = amounts;
-        amounts = amounts.saturating_add(2_usize.saturating_pow(levels).saturating_mul(margins));
+        amounts = amounts.saturating_add(2_usize.saturating_pow(tiers).saturating_mul(margins));
         Ok(Tree::Symmetric { tests, first_amount })
     };
     sizes.iter().map(tree).collect()

@@ -109,7 +109,7 @@ impl Condition {
 
         let classes = (0..live.len()).map(|axis| (axis, condition.classes(axis, &live[axis])));
         let deciding: Vec<_> = classes.filter(|(_, classes)| classes.len() > 1).collect();
-        // Of equals the last, since a tree tends to have the combination's tests as levels anyway.
+        // Of equals the last, since a tree tends to have the combination's tests as tiers anyway.
         let Some((axis, classes)) = deciding.iter().rev().min_by_key(|(_, classes)| classes.len())
         else {
             return Ok(Narrowed::Decided(self.usual == condition.exceptions.is_empty()));

@@ -41,7 +41,7 @@ pub(super) enum Test {
 }
 
 pub(super) enum Tree {
-    /// Each level has one test, and test `k` gives bit `k` of the leaf's number.
+    /// Each tier has one test, and test `k` gives bit `k` of the leaf's number.
     Symmetric {
         tests: Vec<Test>,
         first_amount: usize,
@@ -108,7 +108,7 @@ pub(super) enum Kind {
 impl Saved {
     /// The tests of all trees.
     pub(super) fn tests(&self) -> impl Iterator<Item = Test> {
-        let levels = self.trees.iter().flat_map(|tree| match tree {
+        let tiers = self.trees.iter().flat_map(|tree| match tree {
             Tree::Symmetric { tests, .. } => &tests[..],
             Tree::Nested { .. } => &[],
         });
@@ -116,7 +116,7 @@ impl Saved {
             Node::Split { test, .. } => Some(test),
             Node::Leaf { .. } => None,
         });
-        levels.chain(splits).copied()
+        tiers.chain(splits).copied()
     }
 }
 

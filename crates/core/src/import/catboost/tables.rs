@@ -36,7 +36,7 @@ const M_INVERSE: u64 = {
 const MOST_GUESSES: usize = 1 << 22;
 /// Even with that many guesses, only one entry in a thousand has a second solution.
 const MOST_SOLUTIONS: usize = 4;
-/// More than a tree's deepest level can combine.
+/// More than a tree's deepest tier can combine.
 const MOST_PARTS: usize = 32;
 
 /// Values of a table's combination, with the entries that they lead to.

@@ -1,8 +1,8 @@
 //! Writes CatBoost's trees out as trees whose splits each test one column.
 //!
-//! A symmetric tree's levels can be decided in any order, and all at once: a split that one level
+//! A symmetric tree's tiers can be decided in any order, and all at once: a split that one tier
 //! needs also narrows the others. So statistics of the same columns share their splits, and the
-//! tree grows with the cases that its levels tell apart, not with the product of their sizes.
+//! tree grows with the cases that its tiers tell apart, not with the product of their sizes.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -39,9 +39,9 @@ pub(super) struct Unfolder<'a> {
     nodes: Vec<Node>,
 }
 
-/// A symmetric tree's level that is not yet decided.
+/// A symmetric tree's tier that is not yet decided.
 #[derive(Clone)]
-struct Level {
+struct Tier {
     /// What passing it adds to the position of the leaf's amounts.
     step: usize,
     open: Rc<Open>,
@@ -90,47 +90,46 @@ impl<'a> Unfolder<'a> {
         let leaves = 2_usize.saturating_pow(tests.len() as u32);
         at_most(leaves, limits::LEAVES, "leaves")?;
         let mut amounts = self.amounts(first_amount, leaves)?;
-        let mut levels = Vec::new();
+        let mut tiers = Vec::new();
         for (bit, &test) in tests.iter().enumerate().rev() {
             let step = self.saved.margins << bit;
             match self.open(test)? {
                 Narrowed::Decided(passes) => amounts = &amounts[usize::from(passes) * step..],
-                Narrowed::Open(open) => levels.push(Level { step, open, is_gate: false }),
+                Narrowed::Open(open) => tiers.push(Tier { step, open, is_gate: false }),
             }
         }
-        self.symmetric(&levels, amounts, 0)?;
+        self.symmetric(&tiers, amounts, 0)?;
         let whole = self.finish();
-        self.peel(whole, &levels, amounts)
+        self.peel(whole, &tiers, amounts)
     }
 
     /// Writes a tree as a sum of smaller ones, for as long as that saves leaves.
     ///
-    /// One tree leaves out the most intricate level, as if that always had its usual outcome. The
-    /// other adds the difference. There the level is a *gate*: it goes first, and wherever it turns
-    /// out as usual, a single zero stands for all the levels below.
+    /// One tree leaves out the most intricate tier, as if that always had its usual outcome. The
+    /// other adds the difference. There the tier is a *gate*: it goes first, and wherever it turns
+    /// out as usual, a single zero stands for all the tiers below.
     ///
     /// ```text
     ///                usual  exception       any      usual  exception
-    /// other levels:    a        b      =     a    +    0      b - a
+    /// other tiers:    a        b      =     a    +    0      b - a
     ///                  c        d            c         0      d - c
     /// ```
     fn peel(
         &mut self,
         whole: Vec<Node>,
-        levels: &[Level],
+        tiers: &[Tier],
         amounts: &[f64],
     ) -> Result<Vec<Vec<Node>>> {
-        let candidates =
-            levels.iter().enumerate().filter(|(_, l)| l.open.is_combined && !l.is_gate);
-        let Some((gate, Level { step, open, .. })) =
-            candidates.max_by_key(|(_, level)| level.open.condition.exceptions.len())
+        let candidates = tiers.iter().enumerate().filter(|(_, l)| l.open.is_combined && !l.is_gate);
+        let Some((gate, Tier { step, open, .. })) =
+            candidates.max_by_key(|(_, tier)| tier.open.condition.exceptions.len())
         else {
             return Ok(vec![whole]);
         };
         let usual = usize::from(open.condition.usual) * step;
-        let mut others = levels.to_vec();
+        let mut others = tiers.to_vec();
         others.remove(gate);
-        let mut gated = levels.to_vec();
+        let mut gated = tiers.to_vec();
         gated[gate].is_gate = true;
         self.effort.spend(amounts.len())?;
         let mut differences = vec![0.0; amounts.len()];
@@ -152,28 +151,28 @@ impl<'a> Unfolder<'a> {
         Ok(trees)
     }
 
-    /// `amounts` starts at the leaf of the rows that pass none of the `levels`.
-    fn symmetric(&mut self, levels: &[Level], amounts: &[f64], depth: usize) -> Result<()> {
+    /// `amounts` starts at the leaf of the rows that pass none of the `tiers`.
+    fn symmetric(&mut self, tiers: &[Tier], amounts: &[f64], depth: usize) -> Result<()> {
         let leaf = |first: usize| &amounts[first..][..self.saved.margins];
         // Leaves that no training row reached are all zero, as are those behind a shut gate.
-        let alike = leaves_below(levels).take_while(|&other| leaf(other) == leaf(0)).count();
+        let alike = leaves_below(tiers).take_while(|&other| leaf(other) == leaf(0)).count();
         self.effort.spend(alike * self.saved.margins)?;
-        let differ = alike < 1 << levels.len();
-        let Some(next) = levels.iter().filter(|_| differ).min_by_key(|level| level.urgency(levels))
+        let differ = alike < 1 << tiers.len();
+        let Some(next) = tiers.iter().filter(|_| differ).min_by_key(|tier| tier.urgency(tiers))
         else {
             return self.leaf(leaf(0));
         };
         self.split(&next.open, depth, |this, right| {
-            let (mut open_levels, mut amounts) = (Vec::new(), amounts);
-            for level in levels {
-                match this.after(&level.open, &next.open, right)? {
+            let (mut open_tiers, mut amounts) = (Vec::new(), amounts);
+            for tier in tiers {
+                match this.after(&tier.open, &next.open, right)? {
                     Narrowed::Decided(passes) => {
-                        amounts = &amounts[usize::from(passes) * level.step..]
+                        amounts = &amounts[usize::from(passes) * tier.step..]
                     }
-                    Narrowed::Open(open) => open_levels.push(Level { open, ..*level }),
+                    Narrowed::Open(open) => open_tiers.push(Tier { open, ..*tier }),
                 }
             }
-            this.symmetric(&open_levels, amounts, depth + 1)
+            this.symmetric(&open_tiers, amounts, depth + 1)
         })
     }
 
@@ -278,13 +277,13 @@ impl<'a> Unfolder<'a> {
     }
 }
 
-impl Level {
-    /// Orders the open `levels` of a tree, the one to split on first.
-    fn urgency(&self, levels: &[Self]) -> impl Ord + use<> {
+impl Tier {
+    /// Orders the open `tiers` of a tree, the one to split on first.
+    fn urgency(&self, tiers: &[Self]) -> impl Ord + use<> {
         let (open, cuts) = (&self.open, self.open.goes_right.cuts().len());
-        let combined = levels.iter().filter(|level| !open.is_combined && level.open.is_combined);
-        let mut narrowed = combined.filter(|level| level.open.condition.reads(open.column));
-        let serves_gate = self.is_gate || narrowed.clone().any(|level| level.is_gate);
+        let combined = tiers.iter().filter(|tier| !open.is_combined && tier.open.is_combined);
+        let mut narrowed = combined.filter(|tier| tier.open.condition.reads(open.column));
+        let serves_gate = self.is_gate || narrowed.clone().any(|tier| tier.is_gate);
         let turn = if open.is_combined {
             Turn::Combined { classes: open.classes }
         } else if self.is_gate
@@ -300,9 +299,9 @@ impl Level {
     }
 }
 
-/// Where the amounts of each leaf start, for all outcomes of the `levels`.
-fn leaves_below(levels: &[Level]) -> impl Iterator<Item = usize> {
-    (0..1_usize << levels.len()).map(|outcomes| {
-        levels.iter().enumerate().map(|(bit, level)| (outcomes >> bit & 1) * level.step).sum()
+/// Where the amounts of each leaf start, for all outcomes of the `tiers`.
+fn leaves_below(tiers: &[Tier]) -> impl Iterator<Item = usize> {
+    (0..1_usize << tiers.len()).map(|outcomes| {
+        tiers.iter().enumerate().map(|(bit, tier)| (outcomes >> bit & 1) * tier.step).sum()
     })
 }

@@ -38,7 +38,7 @@ fn each_mask_serves_once_and_only_a_rows_is_known_early() {
         for (kind, message) in
             [Kind::Query, Kind::Coins, Kind::Marks].iter().zip(messages.chunks(2))
         {
-            let parts = agreement.frame(*kind, rows).read(&message[0]).unwrap();
+            let parts = agreement.format(*kind, rows).read(&message[0]).unwrap();
             let (uploads, announcement) = parts.split_at(agreement.count(*kind, rows));
             seeds.extend(uploads.iter().flat_map(|bytes| &bytes[..size_of::<Seed>()]));
             next = announcement.first().unwrap_or(&next);

@@ -100,7 +100,7 @@ fn the_last_reply_holds_the_margins_and_zeros() {
     let (agreement, reply) = (pair.session.agreement(), pair.messages(1).remove(5));
     let (leaves, format) = (agreement.layout().leaves, agreement.score_formats()[0]);
     let decryptor = pair.client.0.secret.decryptor(&agreement.ring, format).unwrap();
-    let ciphertexts = agreement.frame(Kind::Scores, 1).read(&reply).unwrap();
+    let ciphertexts = agreement.format(Kind::Scores, 1).read(&reply).unwrap();
     let last = decryptor.decrypt(ciphertexts[leaves.replies().len() - 1]).unwrap();
     let (margins, spare) = last.split_at(leaves.margins % leaves.stride);
     assert!(!margins.is_empty(), "the test needs a reply with room to spare");
