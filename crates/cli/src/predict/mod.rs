@@ -247,7 +247,7 @@ impl Args {
             "setup_seconds": tally.setup_seconds,
             "seconds_per_row": per_row(tally.seconds),
             "bytes_per_row": per_row(traffic.query_bytes as f64).round() as u64,
-            "key_bytes": traffic.key_bytes * traffic.key_uploads,
+            "key_bytes": traffic.sent_key_bytes(),
             "round_trips": scorer.manifest().round_trips(),
             "queries": traffic.queries,
             "retries": traffic.retries,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use rayon::ThreadPool;
-use silentwood_core::plan::cost;
+use silentwood_core::layout::{cost, layout_of, parameters_of};
 use silentwood_link::{Route, ShownToken};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -164,7 +164,7 @@ impl Remote {
     /// The rows in a query, and the queries under way at once.
     pub(super) fn window(&self, manifest: &Manifest) -> (usize, usize) {
         let batch = manifest.rows_per_query().min(self.batch.unwrap_or(usize::MAX));
-        let bytes = batch * cost::one_row(manifest.layout(), manifest.parameters()).bytes;
+        let bytes = batch * cost::one_row(layout_of(manifest), parameters_of(manifest)).bytes;
         let most = if self.batch == Some(1) { 1 } else { DEFAULT_IN_FLIGHT };
         (batch, self.in_flight.unwrap_or((BYTES_IN_FLIGHT / bytes).clamp(1, most)))
     }
