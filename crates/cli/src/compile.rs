@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::owner::{OwnerArgs, Raised};
+use crate::owner::{CapsArgs, OwnerArgs};
 use crate::rows::Dialect;
 use crate::{console, files, inspect};
 
@@ -19,11 +19,8 @@ pub struct Args {
     /// The file to write; it is as secret as the model
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// Take exactly the caps of this compiled file, so that clients see the same manifest
-    #[arg(long, value_name = "FILE", conflicts_with = "Raised")]
-    caps_from: Option<PathBuf>,
     #[command(flatten)]
-    raised: Raised,
+    caps: CapsArgs,
     #[command(flatten)]
     owner: OwnerArgs,
     #[command(flatten)]
@@ -35,21 +32,9 @@ pub fn run(args: Args) -> Result<()> {
         &[Some(&args.output)],
         &[Some(&args.model), args.owner.validation.as_deref()],
     )?;
-    let load = |path| OwnerArgs::default().load(path, &Dialect::default());
-    let earlier = args.caps_from.as_deref().map(load).transpose()?;
-    let had_threshold = earlier.as_ref().is_some_and(|model| model.report().has_decision_threshold);
-    let earlier = earlier.as_ref().map(|model| model.manifest());
-    let caps = earlier.map_or_else(|| args.raised.caps(), |manifest| manifest.caps().into());
-    let model = args.owner.load_within(&args.model, &args.dialect, caps, earlier)?;
-    if earlier.is_some_and(|earlier| earlier != model.manifest()) {
-        console::warn(
-            "the caps are the same, but the columns, outputs or options are not, so clients will \
-             see another manifest",
-        );
-    }
-    if had_threshold && !model.report().has_decision_threshold {
-        console::warn("the earlier model has a --decision-threshold, and this one has none");
-    }
+    let Args { owner, dialect, .. } = &args;
+    let load = |options| owner.load_with(&args.model, dialect, options);
+    let model = args.caps.load(owner.options(dialect.category_codes), load)?;
     files::write_atomically(&args.output, &model.compile())?;
     let caps = inspect::caps(model.manifest());
     console::say(format_args!("wrote {}, with room for {caps}", args.output.display()));

@@ -15,7 +15,7 @@ use crate::plan::{MinimumCaps, Plan, PlanError};
 use crate::report::{Report, Size};
 use crate::schema::Schema;
 use crate::warning::Warning;
-use crate::{decision, lossy, simplify};
+use crate::{decision, fold, lossy, simplify};
 
 /// A forest that is ready to serve.
 pub struct Model {
@@ -113,18 +113,7 @@ impl Model {
     /// the model's count. Caps that are too low give [`ModelError::NeedsCaps`], which takes a
     /// second plan to find.
     pub fn load_or_explain(bytes: &[u8], options: &Options) -> Result<Self, ModelError> {
-        match (Self::read(bytes, options), &options.minimum_caps.exactly) {
-            (Err(ModelError::Plan(PlanError::CapTooLow { cap })), Some(given)) => {
-                let uncapped = Options { minimum_caps: MinimumCaps::default(), ..options.clone() };
-                let needed = Self::read(bytes, &uncapped)?.manifest().caps().clone();
-                Err(ModelError::NeedsCaps {
-                    cap,
-                    given: given.clone().into(),
-                    needed: needed.into(),
-                })
-            }
-            (outcome, _) => outcome,
-        }
+        explained(options, |options| Self::read(bytes, options))
     }
 
     fn read(bytes: &[u8], options: &Options) -> Result<Self, ModelError> {
@@ -259,6 +248,32 @@ pub fn plan_of(model: &Model) -> &Plan {
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Model").field("manifest", self.manifest()).finish_non_exhaustive()
+    }
+}
+
+/// Prepares a forest that no file holds, as [`Model::load_or_explain`] does an imported one.
+pub fn prepare(forest: &Forest, options: &Options) -> Result<Model, ModelError> {
+    explained(options, |options| {
+        let mut forest = forest.clone();
+        if options.category_codes {
+            fold::withhold_names(&mut forest.schema);
+        }
+        Model::from_forest(forest, options)
+    })
+}
+
+/// Finds the caps that a model needs, if the given ones are too low.
+fn explained(
+    options: &Options,
+    load: impl Fn(&Options) -> Result<Model, ModelError>,
+) -> Result<Model, ModelError> {
+    match (load(options), &options.minimum_caps.exactly) {
+        (Err(ModelError::Plan(PlanError::CapTooLow { cap })), Some(given)) => {
+            let uncapped = Options { minimum_caps: MinimumCaps::default(), ..options.clone() };
+            let needed = load(&uncapped)?.manifest().caps().clone();
+            Err(ModelError::NeedsCaps { cap, given: given.clone().into(), needed: needed.into() })
+        }
+        (outcome, _) => outcome,
     }
 }
 

@@ -1,12 +1,26 @@
-//! The flags that raise the caps.
+//! The flags that set the caps.
 
-use silentwood::MinimumCaps;
+use std::path::PathBuf;
 
-use super::not_negative;
+use anyhow::Result;
+use silentwood::{MinimumCaps, Model, Options};
+
+use super::{OwnerArgs, not_negative};
+use crate::console;
+use crate::rows::Dialect;
+
+#[derive(clap::Args)]
+pub struct CapsArgs {
+    /// Take exactly the caps of this compiled file, so that clients see the same manifest
+    #[arg(long, value_name = "FILE", conflicts_with = "Raised")]
+    caps_from: Option<PathBuf>,
+    #[command(flatten)]
+    raised: Raised,
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Raising the caps that clients see")]
-pub struct Raised {
+struct Raised {
     /// Room for at least this many distinct thresholds
     #[arg(long, value_name = "N")]
     min_thresholds: Option<usize>,
@@ -27,8 +41,40 @@ pub struct Raised {
     min_score_range: Option<f64>,
 }
 
+impl CapsArgs {
+    /// Lets `load` make a model within these caps. Unless `options` say otherwise, it has an earlier
+    /// model's comparison, and reveals no more than that does.
+    pub fn load(
+        &self,
+        mut options: Options,
+        load: impl FnOnce(Options) -> Result<Model>,
+    ) -> Result<Model> {
+        let Some(path) = &self.caps_from else {
+            options.minimum_caps = self.raised.caps();
+            return load(options);
+        };
+        let earlier = OwnerArgs::default().load(path, &Dialect::default())?;
+        let manifest = earlier.manifest();
+        options.minimum_caps = manifest.caps().into();
+        options.comparison.get_or_insert(manifest.caps().comparison());
+        options.reveal.get_or_insert(manifest.schema().output.reveal());
+
+        let model = load(options)?;
+        if manifest != model.manifest() {
+            console::warn(
+                "the caps are the same, but the columns, outputs or options are not, so clients \
+                 will see another manifest",
+            );
+        }
+        if earlier.report().has_decision_threshold && !model.report().has_decision_threshold {
+            console::warn("the earlier model has a --decision-threshold, and this one has none");
+        }
+        Ok(model)
+    }
+}
+
 impl Raised {
-    pub fn caps(&self) -> MinimumCaps {
+    fn caps(&self) -> MinimumCaps {
         let mut caps = MinimumCaps::default();
         caps.thresholds = self.min_thresholds.unwrap_or_default();
         caps.trees = self.min_trees.unwrap_or_default();

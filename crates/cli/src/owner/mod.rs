@@ -1,6 +1,7 @@
 //! The owner's options, and loading a model with them.
 
 mod caps;
+mod flags;
 mod progress;
 mod validation;
 
@@ -10,29 +11,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, Resettable, TypedValueParser};
-use silentwood::{
-    Comparison, Manifest, MinimumCaps, Model, ModelError, Options, Reveal, Schema, Validation,
-};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use silentwood::{Comparison, Model, ModelError, Options, Reveal, Schema, Validation};
 
-pub use self::caps::Raised;
+pub use self::caps::CapsArgs;
+pub use self::flags::OwnerFlags;
 use crate::rows::Dialect;
 use crate::{Usage, console};
-
-/// The owner's options, as `silentwood compile` takes them, without the program's name.
-#[derive(clap::Parser)]
-#[command(no_binary_name = true)]
-// The validation rows may be in memory.
-#[command(mut_arg("quantize", |flag| flag.requires(Resettable::Reset)))]
-#[command(mut_arg("cluster", |flag| flag.requires(Resettable::Reset)))]
-pub struct OwnerFlags {
-    #[command(flatten)]
-    owner: OwnerArgs,
-    #[command(flatten)]
-    raised: Raised,
-    #[command(flatten)]
-    dialect: Dialect,
-}
 
 /// Gives the validation rows for a model's columns.
 pub type ValidationRows<'a> = &'a dyn Fn(&Schema) -> Result<Validation>;
@@ -90,21 +75,6 @@ enum Revealed {
     Label,
 }
 
-impl OwnerFlags {
-    /// The options that the flags set, without any validation rows.
-    pub fn options(&self) -> Options {
-        let mut options = self.owner.options(self.dialect.category_codes);
-        options.minimum_caps = self.raised.caps();
-        options
-    }
-
-    /// Loads the `bytes` of a model file, which messages call `name`. `rows` stand in place of
-    /// `--validation`. The caller shows the model's warnings and report.
-    pub fn load(&self, name: &str, bytes: &[u8], rows: Option<ValidationRows>) -> Result<Model> {
-        self.owner.load_bytes(name, bytes, &self.dialect, self.options(), rows)
-    }
-}
-
 impl OwnerArgs {
     /// Loads a model, and reports what the lossy options changed.
     pub fn load(&self, path: &Path, dialect: &Dialect) -> Result<Model> {
@@ -122,34 +92,12 @@ impl OwnerArgs {
         }
     }
 
-    /// Loads a model within these caps. Unless the owner chose otherwise, it has an earlier model's
-    /// comparison, and reveals no more than that does.
-    pub fn load_within(
-        &self,
-        path: &Path,
-        dialect: &Dialect,
-        caps: MinimumCaps,
-        earlier: Option<&Manifest>,
-    ) -> Result<Model> {
-        let mut options = self.options(dialect.category_codes);
-        options.minimum_caps = caps;
-        if let Some(earlier) = earlier {
-            if self.comparison.is_none() {
-                options.comparison = Some(earlier.caps().comparison());
-            }
-            options.reveal.get_or_insert(earlier.schema().output.reveal());
-        }
-        self.load_with(path, dialect, options)
-    }
-
-    fn options(&self, category_codes: bool) -> Options {
+    pub fn options(&self, category_codes: bool) -> Options {
         let mut options = Options::default();
-        options.comparison = match self.comparison {
-            Some(Method::Blind) => Some(Comparison::Blind),
-            Some(Method::RangeCover) => Some(Comparison::RangeCover),
-            // It sets no option of its own here, yet a compiled model must refuse it too.
-            None => self.validation.is_some().then(Comparison::default),
-        };
+        options.comparison = self.comparison.map(|method| match method {
+            Method::Blind => Comparison::Blind,
+            Method::RangeCover => Comparison::RangeCover,
+        });
         options.reveal = self.reveal.map(|revealed| match revealed {
             Revealed::Scores => Reveal::Scores,
             Revealed::Label => Reveal::Label,
@@ -164,7 +112,8 @@ impl OwnerArgs {
         options
     }
 
-    fn load_with(&self, path: &Path, dialect: &Dialect, options: Options) -> Result<Model> {
+    /// Loads a model with these options, and shows its warnings and report.
+    pub fn load_with(&self, path: &Path, dialect: &Dialect, options: Options) -> Result<Model> {
         let name = path.display().to_string();
         let model = self.load_bytes(&name, &read_model(path)?, dialect, options, None)?;
         for warning in model.warnings() {
@@ -189,17 +138,11 @@ impl OwnerArgs {
         rows: Option<ValidationRows>,
     ) -> Result<Model> {
         // A file without a schema is refused below, where the refusal has its figures.
-        if (rows.is_some() || self.validation.is_some())
-            && let Ok(schema) = Model::read_schema(bytes, &options)
-        {
-            let needs_labels = self.cluster.is_some();
-            let from_file =
-                |path| validation::read(&self.label, path, &schema, dialect, needs_labels);
-            let in_memory = rows.map(|rows| rows(&schema));
-            options.validation =
-                in_memory.or_else(|| self.validation.as_deref().map(from_file)).transpose()?;
-            if self.quantize.is_none() && self.cluster.is_none() {
-                console::warn("--validation has no effect without --quantize or --cluster");
+        if rows.is_some() || self.validation.is_some() {
+            // No rows yet, so that a compiled model refuses the option before any are read.
+            options.validation = Some(Validation::new(Vec::new(), Vec::new()));
+            if let Ok(schema) = Model::read_schema(bytes, &options) {
+                options.validation = self.read_validation(&schema, dialect, rows)?;
             }
         }
         let load = |options: &Options| Model::load_or_explain(bytes, options);
@@ -210,6 +153,22 @@ impl OwnerArgs {
             ))),
             error => anyhow::Error::new(error).context(name.to_owned()),
         })
+    }
+
+    fn read_validation(
+        &self,
+        schema: &Schema,
+        dialect: &Dialect,
+        rows: Option<ValidationRows>,
+    ) -> Result<Option<Validation>> {
+        let needs_labels = self.cluster.is_some();
+        let from_file = |path| validation::read(&self.label, path, schema, dialect, needs_labels);
+        let in_memory = rows.map(|rows| rows(schema));
+        let read = in_memory.or_else(|| self.validation.as_deref().map(from_file)).transpose()?;
+        if read.is_some() && self.quantize.is_none() && self.cluster.is_none() {
+            console::warn("--validation has no effect without --quantize or --cluster");
+        }
+        Ok(read)
     }
 }
 

@@ -29,6 +29,8 @@ pub struct Settings {
     /// Admit only clients with the token in this file [default: the one in $SILENTWOOD_TOKEN, if set]
     #[arg(long, value_name = "FILE", env = "SILENTWOOD_TOKEN_FILE")]
     pub(super) token_file: Option<PathBuf>,
+    #[arg(skip)]
+    pub(super) token: Option<net::Token>,
     /// What computes on ciphertexts: cpu, or cuda in a build with that feature
     #[arg(long, env = "SILENTWOOD_BACKEND", default_value_t)]
     pub(super) backend: BackendKind,
@@ -51,6 +53,13 @@ pub struct TlsArgs {
     #[arg(long, env = "SILENTWOOD_PLAINTEXT", conflicts_with = "tls_cert")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub plaintext: bool,
+}
+
+impl Settings {
+    /// Admits only clients with this token, in place of any that a file or the environment holds.
+    pub fn with_token(self, token: net::Token) -> Self {
+        Self { token: Some(token), ..self }
+    }
 }
 
 impl TlsArgs {

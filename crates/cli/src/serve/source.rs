@@ -66,7 +66,13 @@ pub enum Origin {
 
 impl From<Model> for Source {
     fn from(model: Model) -> Self {
-        Self(Kind::Ready(Origin::Ready(Arc::new(model), SystemTime::now())))
+        Arc::new(model).into()
+    }
+}
+
+impl From<Arc<Model>> for Source {
+    fn from(model: Arc<Model>) -> Self {
+        Self(Kind::Ready(Origin::Ready(model, SystemTime::now())))
     }
 }
 
@@ -100,7 +106,10 @@ impl Source {
 impl Listing {
     fn of_one(default_name: &str, origin: Origin, settings: &Settings) -> Result<Self> {
         let tls = settings.tls.load(None)?;
-        let token = secrets::token(settings.token_file.as_deref())?;
+        let token = match &settings.token {
+            Some(token) => Some(token.clone()),
+            None => secrets::token(settings.token_file.as_deref())?,
+        };
         let grant = match &token {
             Some(token) => Grant::client("default")?.token(token),
             None => Grant::anyone(),
