@@ -2,24 +2,19 @@
 
 use silentwood_core::layout::{Layout, Round};
 
-/// One of the [`Layout::rounds`].
+/// The number of one of the [`Layout::rounds`].
 #[derive(Clone, Copy)]
-pub struct Progress {
-    pub round: Round,
-    number: usize,
-}
+pub struct Progress(usize);
 
 impl Progress {
-    pub fn start(layout: &Layout) -> Self {
-        Self::at(0, layout).expect("a query has rounds")
+    pub const START: Self = Self(0);
+
+    pub fn round(self, layout: &Layout) -> Round {
+        layout.rounds().nth(self.0).expect("a query keeps its layout")
     }
 
     /// `None` in the last round.
     pub fn next(self, layout: &Layout) -> Option<Self> {
-        Self::at(self.number + 1, layout)
-    }
-
-    fn at(number: usize, layout: &Layout) -> Option<Self> {
-        layout.rounds().nth(number).map(|round| Self { round, number })
+        (self.0 + 1 < layout.rounds().count()).then_some(Self(self.0 + 1))
     }
 }

@@ -42,8 +42,7 @@ type Advanced = ControlFlow<Vec<Answer>, (ClientQuery, Vec<u8>)>;
 
 impl ClientQuery {
     pub(super) fn new(holder: Arc<KeyHolder>, rows: usize) -> Self {
-        let progress = Progress::start(holder.agreement.layout());
-        Self { holder, rows, progress, shares: Vec::new() }
+        Self { holder, rows, progress: Progress::START, shares: Vec::new() }
     }
 
     /// The exact size of the reply that comes next.
@@ -63,11 +62,12 @@ impl ClientQuery {
 
     /// The part of a step whose time does not depend on what is decrypted.
     pub(crate) fn advance(mut self, reply: &[u8]) -> Result<Advanced, Error> {
-        let Some(progress) = self.progress.next(self.holder.agreement.layout()) else {
+        let layout = self.holder.agreement.layout();
+        let Some(progress) = self.progress.next(layout) else {
             let answer = |outcome| Answer { holder: self.holder.clone(), outcome };
             return Ok(Break(self.outcomes(reply)?.into_iter().map(answer).collect()));
         };
-        let message = self.message(progress.round, reply)?;
+        let message = self.message(progress.round(layout), reply)?;
         Ok(Continue((Self { progress, ..self }, message)))
     }
 
@@ -94,7 +94,7 @@ impl ClientQuery {
 
     /// Each row's outcome, from the last reply.
     fn outcomes(&self, reply: &[u8]) -> Result<Vec<Outcome>, Error> {
-        Ok(match self.progress.round {
+        Ok(match self.round() {
             Round::Compare | Round::Paths | Round::RangeCover => unreachable!("leaves follow it"),
             Round::Leaves => {
                 let scores = self.holder.open_scores(self.rows, reply)?;
@@ -117,7 +117,11 @@ impl ClientQuery {
     }
 
     fn awaited(&self) -> Kind {
-        Kind::reply(self.progress.round)
+        Kind::reply(self.round())
+    }
+
+    fn round(&self) -> Round {
+        self.progress.round(self.holder.agreement.layout())
     }
 }
 

@@ -56,8 +56,7 @@ pub(super) struct Computed {
 
 impl ServerQuery {
     pub(super) fn new(keyed: Arc<Keyed>, rows: usize) -> Self {
-        let progress = Progress::start(keyed.agreement().layout());
-        Self { keyed, rows, progress, kept: Kept::Nothing }
+        Self { keyed, rows, progress: Progress::START, kept: Kept::Nothing }
     }
 
     /// The exact size of the message that comes next.
@@ -86,7 +85,8 @@ impl ServerQuery {
         let upload = self.keyed.receive(self.awaited(), self.rows, message)?;
         let Self { keyed, rows, progress, kept } = self;
         let (served, circuit, keys) = (&keyed.served, &keyed.served.circuit, &keyed.keys);
-        let (results, kept) = match (progress.round, kept) {
+        let round = progress.round(circuit.agreement.layout());
+        let (results, kept) = match (round, kept) {
             (Round::Compare, Kept::Nothing) => {
                 let (coins, blinding) = circuit.compare(upload, served.blinding(rows), keys)?;
                 (coins, Kept::Flips(blinding))
@@ -116,11 +116,11 @@ impl ServerQuery {
         };
         let next = progress.next(keyed.agreement().layout());
         let next = next.map(|progress| Self { keyed, rows, progress, kept });
-        Ok(Computed { results, kind: Kind::reply(progress.round), next })
+        Ok(Computed { results, kind: Kind::reply(round), next })
     }
 
     fn awaited(&self) -> Kind {
-        Kind::upload(self.progress.round)
+        Kind::upload(self.progress.round(self.keyed.agreement().layout()))
     }
 }
 
