@@ -14,6 +14,7 @@ use silentwood_core::layout::Manifest;
 use zeroize::Zeroizing;
 
 use self::holder::KeyHolder;
+#[cfg(feature = "net")]
 pub(crate) use self::states::Answer;
 pub use self::states::{ClientQuery, ClientStep};
 use crate::agreement::Agreement;
