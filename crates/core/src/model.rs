@@ -231,12 +231,6 @@ impl Model {
     pub fn forest(&self) -> &Forest {
         &self.forest
     }
-
-    /// How the forest is evaluated under encryption.
-    #[doc(hidden)]
-    pub fn plan(&self) -> &Plan {
-        &self.plan
-    }
 }
 
 /// How a model is evaluated under encryption. As a method, it would be stable API of `silentwood`.

@@ -136,16 +136,6 @@ impl Manifest {
         }
         Self::new(schema, caps, Some(parameters))
     }
-
-    #[doc(hidden)]
-    pub fn parameters(&self) -> &Parameters {
-        &self.parameters
-    }
-
-    #[doc(hidden)]
-    pub fn layout(&self) -> &Layout {
-        &self.layout
-    }
 }
 
 /// Where everything lies in a manifest's queries. As a method, it would be stable API of `silentwood`.
