@@ -27,7 +27,12 @@ pub struct Writer {
 impl Format {
     /// A model's outputs, after a column named `id` if that is given.
     pub fn of(output: &Output, id: Option<&str>) -> Self {
-        Self { id: id.map(str::to_owned), outputs: output.columns() }
+        Self::new(output.columns(), id)
+    }
+
+    /// The same for outputs with these names.
+    pub fn new(outputs: Vec<String>, id: Option<&str>) -> Self {
+        Self { id: id.map(str::to_owned), outputs }
     }
 
     /// Whether the first column is an identifier.
@@ -42,16 +47,23 @@ impl Format {
 
     /// The cells of one line. A row without a prediction keeps its line, with empty outputs.
     pub fn line(&self, id: Option<&str>, prediction: Option<&Prediction>) -> Vec<String> {
+        let label = prediction.and_then(|prediction| prediction.label.as_deref());
+        self.line_of(id, prediction.into_iter().flat_map(numbers), label)
+    }
+
+    /// The same from a row's numbers and its label.
+    pub fn line_of(
+        &self,
+        id: Option<&str>,
+        numbers: impl IntoIterator<Item = f64>,
+        label: Option<&str>,
+    ) -> Vec<String> {
         let id = self.id.as_ref().map(|_| as_text(id.unwrap_or_default()).into_owned());
         let mut cells: Vec<_> = id.into_iter().collect();
-        match prediction {
-            Some(prediction) => {
-                // Unlike `Display`, this writes a very small or large number with an exponent.
-                cells.extend(numbers(prediction).map(|number| format!("{number:?}")));
-                cells.extend(prediction.label.as_deref().map(|label| as_text(label).into_owned()));
-            }
-            None => cells.extend(self.outputs.iter().map(|_| String::new())),
-        }
+        // Unlike `Display`, this writes a very small or large number with an exponent.
+        cells.extend(numbers.into_iter().map(|number| format!("{number:?}")));
+        cells.extend(label.map(|label| as_text(label).into_owned()));
+        cells.resize(usize::from(self.has_id()) + self.outputs.len(), String::new());
         cells
     }
 }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use silentwood::{LabelRule, Link, Output};
 use silentwood_federated::{Algorithm, Role};
 
 use super::columns;
@@ -84,27 +83,24 @@ pub fn run(args: Args) -> Result<()> {
     }
     let mut in_file_order = vec![None; table.ids.len()];
     rows.into_iter().zip(scores).for_each(|(row, score)| in_file_order[row] = Some(score));
-    args.write(&output(part.algorithm()), &table.ids, &in_file_order)
+    args.write(part.algorithm(), &table.ids, &in_file_order)
 }
 
 impl Args {
-    fn write(&self, output: &Output, ids: &[String], scores: &[Option<f64>]) -> Result<()> {
+    /// Writes the columns of `silentwood predict`. A score is a value, or the probability of class 1.
+    fn write(&self, algorithm: Algorithm, ids: &[String], scores: &[Option<f64>]) -> Result<()> {
         let mut writer = Writer::create(self.output.as_deref())?;
-        let format = Format::of(output, Some(&self.id));
-        let lines = ids.iter().zip(scores).map(|(id, score)| {
-            format.line(Some(id), score.map(|score| output.predict(vec![score])).as_ref())
+        let is_value = algorithm == Algorithm::Linear;
+        let names: &[_] = if is_value { &["value_0"] } else { &["prob_0", "prob_1", "label"] };
+        let format = Format::new(names.iter().map(ToString::to_string).collect(), Some(&self.id));
+        let lines = ids.iter().zip(scores).map(|(id, &score)| match score {
+            None => format.line(Some(id), None),
+            Some(value) if is_value => format.line_of(Some(id), [value], None),
+            Some(second) => {
+                let label = if second > 0.5 { "1" } else { "0" };
+                format.line_of(Some(id), [1.0 - second, second], Some(label))
+            }
         });
         [format.header()].into_iter().chain(lines).try_for_each(|line| writer.write(&line))
     }
-}
-
-/// The columns of `silentwood predict` for a score that is a value, or the probability of class 1.
-fn output(algorithm: Algorithm) -> Output {
-    let mut output = Output::identity(1);
-    if algorithm != Algorithm::Linear {
-        output = Output::classifier(1, Some(Link::Shares));
-        output.label = Some(LabelRule::Above(0.5));
-    }
-    output.reports_margins = false;
-    output
 }
