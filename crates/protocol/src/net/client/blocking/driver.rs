@@ -8,7 +8,7 @@ use silentwood_bfv::PerProcess;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
-use crate::net::Error;
+use crate::net::error::Error;
 
 /// A runtime on a thread of its own, which ends when the last clone is dropped.
 #[derive(Clone)]

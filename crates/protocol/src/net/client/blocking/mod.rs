@@ -33,9 +33,10 @@ use zeroize::Zeroizing;
 
 use self::driver::{Driver, Unforked};
 pub use self::results::Results;
-use super::{Remote, Scorer};
+use super::remote::Remote;
+use super::scorer::Scorer;
 use crate::binding::{Table, Unreadable};
-use crate::net::Error;
+use crate::net::error::Error;
 
 /// A [`Scorer`] with a runtime of its own.
 ///
@@ -58,11 +59,13 @@ pub struct Connecting(Unforked<(JoinHandle<Result<Scorer, Error>>, Driver)>);
 
 impl Client {
     /// Starts [`Remote::connect`], or with `secret_keys` [`Remote::connect_with_keys`].
+    /// Refusals [name their limits](Remote::naming_limits).
     pub fn connect(
-        mut remote: Remote,
+        remote: Remote,
         secret_keys: Option<&[u8]>,
         threads: Threads,
     ) -> Result<Connecting, Error> {
+        let mut remote = remote.naming_limits();
         if let Threads::Own(count) = threads {
             let pool = ThreadPoolBuilder::new().num_threads(count.map_or(0, NonZeroUsize::get));
             let pool = pool.build().map_err(|error| Error::Threads(io::Error::other(error)))?;

@@ -6,8 +6,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::driver::{Driver, Unforked};
-use crate::net::Error;
-use crate::net::client::{Predictions, Scorer};
+use crate::net::client::pipeline::Predictions;
+use crate::net::client::scorer::Scorer;
+use crate::net::error::Error;
 use crate::{Prediction, binding};
 
 /// A row's tag and prediction, or why it could not be read. An outer error ends the results.
