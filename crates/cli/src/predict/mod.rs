@@ -203,12 +203,7 @@ impl Args {
         finished.end()?;
         rejects.report();
         stats.map(|file| self.write_stats(file, scorer, &tally)).transpose()?;
-        ensure!(
-            self.rejects.is_some() || rejects.count() == 0,
-            "{} could not be read, and got no result; correct the file, or accept that with --rejects",
-            counted(rejects.count(), "row")
-        );
-        Ok(())
+        rejects.expect_listed()
     }
 
     /// Without a server or `--rejects`, an unreadable row ends the lines. With a server nothing

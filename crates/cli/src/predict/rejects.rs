@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail};
 
 use crate::results::{Writer, as_text};
 use crate::rows::{BadRow, Rows};
@@ -14,12 +14,13 @@ use crate::{console, files};
 pub struct Rejects {
     file: Option<(PathBuf, Writer)>,
     count: u64,
+    first: Option<String>,
 }
 
 impl Rejects {
     /// Starts a file with the header and the delimiter of `rows`.
     pub fn new(path: Option<&Path>, rows: &Rows) -> Result<Self> {
-        let mut rejects = Self { file: None, count: 0 };
+        let mut rejects = Self { file: None, count: 0, first: None };
         if let Some(path) = path {
             let writer =
                 Writer::new(files::create(path)?, &path.display().to_string(), rows.delimiter());
@@ -32,6 +33,7 @@ impl Rejects {
 
     pub fn add(&mut self, bad: &BadRow) -> Result<()> {
         self.count += 1;
+        self.first.get_or_insert_with(|| bad.error.to_string());
         let line = bad.error.line.unwrap_or_default().to_string();
         let cause = bad.error.within_line();
         self.write([line.as_str(), &cause].into_iter().chain(&bad.record))
@@ -48,10 +50,21 @@ impl Rejects {
         }
     }
 
+    /// Fails if there was an unreadable row, and no file to list it in.
+    pub fn expect_listed(&self) -> Result<()> {
+        let Some(first) = self.first.as_ref().filter(|_| self.file.is_none()) else {
+            return Ok(());
+        };
+        let rows = console::counted(self.count, "row");
+        bail!(
+            "{rows} could not be read, and got no result (--rejects accepts that); the first is {first}"
+        )
+    }
+
     fn write<'a>(&mut self, cells: impl Iterator<Item = &'a str>) -> Result<()> {
         let Some((_, writer)) = &mut self.file else { return Ok(()) };
         let written = writer.write(&Vec::from_iter(cells.map(|cell| as_text(cell).into_owned())));
         // Unlike the results' reader, this one may not leave early: the run would pass for done.
-        written.map_err(|error| anyhow::anyhow!("--rejects: {error}"))
+        written.map_err(|error| anyhow!("--rejects: {error}"))
     }
 }

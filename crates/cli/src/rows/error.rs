@@ -100,7 +100,7 @@ pub enum Problem {
 /// The end of a cell's remedy, which the library cannot know.
 fn flags_for(problem: &binding::Problem) -> &'static str {
     match problem {
-        binding::Problem::AmbiguousNumber { .. } => ": pass --decimal point or --decimal comma",
+        binding::Problem::AmbiguousNumber { .. } => " with --decimal point or --decimal comma",
         binding::Problem::MixedMarks { .. } => " with --decimal",
         binding::Problem::UnknownCategory { .. } => {
             ", leave it empty, or pass --category-codes if the file holds codes"

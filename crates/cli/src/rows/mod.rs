@@ -7,13 +7,11 @@ mod ahead;
 mod caution;
 mod error;
 mod header;
+mod input;
+mod layout;
 mod records;
 mod request;
 mod text;
-
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
 
 use csv::StringRecord;
 use silentwood::binding::{Cell, Column, Notation, Spelling};
@@ -21,7 +19,8 @@ use silentwood::binding::{Cell, Column, Notation, Spelling};
 use self::ahead::Ahead;
 use self::caution::Caution;
 pub use self::error::{Error, Problem};
-use self::header::Layout;
+pub use self::input::Input;
+use self::layout::Layout;
 use self::records::{Record, Records, Source};
 pub use self::request::{Dialect, Matching, Request, classes};
 
@@ -29,14 +28,6 @@ pub use self::request::{Dialect, Matching, Request, classes};
 const LINE_WARNINGS: usize = 10;
 /// How spreadsheets label a row of totals.
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
-
-/// A file to read.
-pub struct Input {
-    name: String,
-    bytes: Box<dyn Read + Send>,
-    is_live: bool,
-    is_for_server: bool,
-}
 
 /// A row that was read. It is the client's secret, so it has no `Debug`.
 pub struct Row {
@@ -93,32 +84,6 @@ pub struct Lines(pub Rows);
 #[cfg(feature = "federated")]
 pub fn tidy(id: &str) -> String {
     silentwood::binding::tidy(text::unquoted(id))
-}
-
-impl Input {
-    /// A file, or standard input for `-`.
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        let is_live = |file: &File| !file.metadata().is_ok_and(|metadata| metadata.is_file());
-        if path == Path::new("-") {
-            let is_live = same_file::Handle::stdin().map_or(true, |stdin| is_live(stdin.as_file()));
-            return Ok(Self { is_live, ..Self::stored("standard input", io::stdin()) });
-        }
-        let name = path.display().to_string();
-        match File::open(path) {
-            Ok(file) => Ok(Self { is_live: is_live(&file), ..Self::stored(&name, file) }),
-            Err(error) => Err(Error::of_file(Problem::Io(error)).within(&name)),
-        }
-    }
-
-    /// Bytes that are all there. Messages call them `name`.
-    pub fn stored(name: &str, bytes: impl Read + Send + 'static) -> Self {
-        Self { name: name.to_owned(), bytes: Box::new(bytes), is_live: false, is_for_server: false }
-    }
-
-    /// Says whether a server made the request, and will count the [`Lines`].
-    pub fn for_server(self, is_for_server: bool) -> Self {
-        Self { is_for_server, ..self }
-    }
 }
 
 impl Rows {

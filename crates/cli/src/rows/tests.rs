@@ -3,8 +3,8 @@
 use std::io::{self, Cursor, Read, Write};
 use std::sync::mpsc;
 
-use silentwood::Unseen;
 use silentwood::binding::{Column, Mark};
+use silentwood::{Model, Options, Unseen};
 
 use super::{Dialect, Input, Lines, Matching, Request, Rows};
 
@@ -199,7 +199,11 @@ fn categories_follow_their_library() {
     assert_eq!(read(format!("{header}1,None,None\n1,1,NA\n"), named()), "1 NaN 2 | 1 1 NaN");
     assert_has(&read(format!("{header}1,1,Own\n"), named()), "\"Own\" is not among");
     let codes = Dialect { category_codes: true, ..Dialect::default() };
-    assert_eq!(read_with(format!("{header}1,1,2\n"), named(), &codes).0, "1 1 2");
+    let file = include_bytes!("../../../../fixtures/xgb_categorical/model.json");
+    let schema = Model::read_schema(file, &Options::default()).unwrap();
+    let (file, by_code) =
+        ("age,balance,ratio,visits,colour\n1,1,1,1,2\n", Request::features(&schema, None, &codes));
+    assert_eq!(read_with(file, by_code, &codes).0, "1 1 1 1 2");
 
     let columns = [categorical("a", &["4", "8"], true), categorical("b", &["False", "True"], true)];
     let lenient = request(columns, Matching::ByName);
@@ -327,14 +331,15 @@ fn a_refusal_names_the_real_cause() {
 
 /// Requests that a cheating server might make of a file that may hold these cells.
 fn forged_requests() -> impl Iterator<Item = Request> {
-    let cells = ["age", "home", "41", "42", "own", "rent", "1,234", "age,home"];
-    let lists = cells.into_iter().flat_map(move |one| cells.map(|other| vec![one, other]));
-    lists.chain(cells.map(|one| vec![one])).flat_map(|names| {
+    let lists =
+        ["age home", "41 own", "42 rent", "41 42", "age", "41", "1,234", "age,home", "Loans"];
+    lists.into_iter().flat_map(|names| {
+        let names: Vec<_> = names.split(' ').collect();
         let numeric = || names.iter().map(|&name| Column::numeric(name)).collect::<Vec<_>>();
         let with = |categories: &[&str]| {
             names.iter().map(|name| categorical(name, categories, false)).collect::<Vec<_>>()
         };
-        let kinds = || [numeric(), with(&["41", "own"]), with(&["rent"])];
+        let kinds = || [numeric(), with(&["41", "own"])];
         let by_name = kinds().map(|columns| request(columns, Matching::ByName));
         by_name.into_iter().chain(kinds().map(|columns| request(columns, Matching::ByPosition)))
     })

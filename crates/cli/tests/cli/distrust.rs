@@ -31,7 +31,7 @@ fn an_unreadable_row_is_sent_like_any_other_and_fails_the_run_at_its_end() {
     (expected[1], expected[4]) = (",,,".into(), ",,,".into());
 
     let run = folder.exits(1, &replica.predict(""), "2 rows could not be read, and got no result");
-    assert_has(&run.err, "line 2, column 5 (\"colour\"): \"mauve\" is not among");
+    assert_has(&run.err, "the first is rows.csv, line 2, column 5 (\"colour\"): \"mauve\" is not");
     assert_has(&run.err, "line 5, column 5");
     assert_results(&run.out, &expected.join("\n"));
     assert_eq!(rows_seen(&replica), 5);

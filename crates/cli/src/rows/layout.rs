@@ -1,0 +1,74 @@
+//! Which cell of a row is which, once the table is found.
+
+use csv::StringRecord;
+
+use super::error::{Error, Problem};
+use super::records::Record;
+use super::text::bare;
+
+/// Where a request's columns are in a file.
+#[derive(Default)]
+pub(super) struct Layout {
+    pub delimiter: u8,
+    pub header: Option<StringRecord>,
+    /// The number of cells in each row.
+    pub width: usize,
+    /// The place of each requested column in a row.
+    pub places: Vec<Option<usize>>,
+    pub text: Option<usize>,
+    /// Set where columns go by position: the number of cells before a trailing separator.
+    pub positions_end: Option<usize>,
+    /// The table's first line.
+    pub line: u64,
+    /// Whether lines other than comments were skipped above it.
+    pub has_title: bool,
+}
+
+impl Layout {
+    /// For a file in which no table was found, and whose records are only counted.
+    pub fn unknown(delimiter: u8) -> Self {
+        Self { delimiter, ..Self::default() }
+    }
+
+    /// What the user should know about how the file is being read.
+    pub fn notes(&self, features: usize) -> Vec<String> {
+        let mut notes = Vec::new();
+        if self.has_title {
+            notes.push(format!(
+                "skipped the text above the table, which starts on line {}",
+                self.line
+            ));
+        }
+        if self.positions_end.is_some() {
+            let first = if self.header.is_some() { "the header" } else { "the first row" };
+            notes.push(format!(
+                "columns are matched to the model's {features} features by position, not by name; \
+                 line {} is taken as {first}",
+                self.line,
+            ));
+        }
+        notes
+    }
+
+    /// Refuses a row whose cells may have shifted. `is_first` holds until a row has fitted.
+    pub fn check_width(&self, record: &Record, is_first: bool) -> Result<(), Error> {
+        let (found, expected) = (record.cells.len(), self.width);
+        if found < expected {
+            return Err(self.error(record.line, found, Problem::ShortRow { found, expected }));
+        }
+        if is_first && self.header.is_some() && found == expected + 1 {
+            return Err(self.error(record.line, expected, Problem::RowNames));
+        }
+        let expected = self.positions_end.unwrap_or(expected);
+        if found > self.width || record.cells.iter().skip(expected).any(|c| !bare(c).is_empty()) {
+            return Err(self.error(record.line, expected, Problem::LongRow { found, expected }));
+        }
+        Ok(())
+    }
+
+    /// An error in the cell at `place`.
+    pub fn error(&self, line: u64, place: usize, problem: Problem) -> Error {
+        let name = self.header.as_ref().and_then(|header| header.get(place));
+        Error::of_cell(line, place, name, problem)
+    }
+}
