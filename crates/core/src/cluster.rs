@@ -16,6 +16,8 @@ use crate::report::ClusterProgress;
 
 /// The sweeps before the full intensity, each at half the distance of the next.
 const WARM_UP_SWEEPS: u32 = 8;
+/// The most centres that are tried within one cluster. It keeps a sweep linear in the thresholds.
+const MOST_TRIES: usize = 256;
 
 /// Merges similar thresholds of numeric features while the metric stays within `tolerance`.
 pub(crate) fn cluster(
@@ -104,13 +106,14 @@ impl Feature {
         let mut centre = 0;
         while centre < self.thresholds.len() {
             let members = self.within(centre, intensity * self.width);
+            let mut step = 1 + members.len() / MOST_TRIES;
             if let [first, .., last] = &self.thresholds[members.clone()]
                 && self.tried.insert((first.key, last.key))
                 && self.merge(members.clone(), search)
             {
-                centre = members.start;
+                (centre, step) = (members.start, 1);
             }
-            centre += 1;
+            centre += step;
         }
         before - self.thresholds.len()
     }

@@ -20,8 +20,7 @@ const VERSION: u32 = schema::NEWEST_FORMAT as u32;
 /// Its magic starts with a byte that no text starts with.
 const ENVELOPE: Envelope = Envelope { magic: b"\x89SILWOOD", version_bytes: 4, newest: VERSION };
 
-/// The largest compiled file: room for a forest at all the [`limits`], yet a damaged one is
-/// refused within 200 MB.
+/// The largest compiled file: room for a forest at all the [`limits`].
 pub const MAX_BYTES: usize = limits::FILE_BYTES / 2 * 5;
 
 /// What a compiled file fixes. The forest already has the other options applied.

@@ -16,7 +16,7 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
             mismatch(&complaint, &format!("byte {}", bytes.len() - reader.rest.len()))
         }
     })?;
-    require(reader.rest.is_empty(), "bytes follow the end of the model")?;
+    require(reader.rest.trim_ascii().is_empty(), "bytes follow the end of the model")?;
     Ok(value)
 }
 

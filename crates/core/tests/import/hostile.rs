@@ -156,6 +156,8 @@ fn a_byte_order_mark_crlf_and_trailing_spaces_change_nothing() {
         let saved = format!("\u{feff}{}\r\n", text.replace('\n', " \r\n"));
         assert!(load(saved.as_bytes()).unwrap() == load(text.as_bytes()).unwrap(), "{file}");
     }
+    let ended = [fixture(UBJSON), b"\n".into()].concat();
+    assert!(load(&ended).unwrap() == load(&fixture(UBJSON)).unwrap());
 }
 
 #[test]

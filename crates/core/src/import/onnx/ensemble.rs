@@ -192,7 +192,7 @@ impl Tests {
             if operator.kind == "TreeEnsemble" { "nodes_splits" } else { "nodes_values" };
         let tracks = "nodes_missing_value_tracks_true";
         let sets = sets.collect::<Result<_>>()?;
-        let features = indices(operator, "nodes_featureids", count)?;
+        let features = references(operator, "nodes_featureids", count)?;
         let equalities = modes.iter().zip(&features).filter(|(m, _)| (EQUAL..=MEMBER).contains(m));
         sink.coded.extend(equalities.filter_map(|(_, &column)| sink.features.get(column as usize)));
         Ok(Self {
@@ -203,8 +203,8 @@ impl Tests {
                 Some(_) => indices(operator, tracks, count)?,
                 None => vec![0; count],
             },
-            if_true: indices(operator, "nodes_truenodeids", count)?,
-            if_false: indices(operator, "nodes_falsenodeids", count)?,
+            if_true: references(operator, "nodes_truenodeids", count)?,
+            if_false: references(operator, "nodes_falsenodeids", count)?,
             modes,
             width: sink.width,
         })
@@ -361,6 +361,12 @@ fn add_by_position(
 
 fn indices(operator: &Operator, name: &str, count: usize) -> Result<Vec<u32>> {
     exactly(operator.integers(name).map(|number| index(number?)), count, name)
+}
+
+/// Indices that only a test uses. A leaf may have any number there, and -1 refers to nothing.
+fn references(operator: &Operator, name: &str, count: usize) -> Result<Vec<u32>> {
+    let numbers = operator.integers(name);
+    exactly(numbers.map(|number| Ok(number?.try_into().unwrap_or(u32::MAX))), count, name)
 }
 
 fn index(number: i64) -> Result<u32> {
