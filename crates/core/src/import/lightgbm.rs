@@ -59,7 +59,11 @@ pub(super) fn import(bytes: &[u8], options: &ImportOptions) -> Result<Imported> 
     let rounds = trees.len() / margins;
     let trees = &trees[..rounds * margins];
     let mut warnings = Vec::new();
-    let mut output = output(header.find("objective").unwrap_or("custom"), margins)?;
+    let objective = match header.find("objective").unwrap_or("custom") {
+        "poisson" if file.is_before_2_0_7() => "regression",
+        objective => objective,
+    };
+    let mut output = output(objective, margins)?;
     if header.find("average_output").is_some() {
         output.scale /= rounds.max(1) as f64;
         warnings.extend(doubt_of_forest(&file, &output)?);

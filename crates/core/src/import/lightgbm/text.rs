@@ -44,6 +44,11 @@ impl<'a> Sections<'a> {
         matches!(self.header.find("version"), None | Some("v2"))
     }
 
+    /// That release gave Poisson regression its link, and stopped saving the leaves' parents.
+    pub(super) fn is_before_2_0_7(&self) -> bool {
+        self.trees.first().is_some_and(|tree| tree.contains("\nleaf_parent="))
+    }
+
     pub(super) fn marks_end_of_trees(&self) -> bool {
         self.trailer.starts_with(END_OF_TREES)
     }
