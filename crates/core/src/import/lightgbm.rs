@@ -133,6 +133,10 @@ fn output(objective: &str, margins: usize) -> Result<Output> {
             }
         }
         "lambdarank" | "rank_xendcg" | "custom" => Link::Identity,
+        "poisson" if squared => {
+            let what = "this LightGBM 2 model has both a log link and reg_sqrt";
+            return Err(unsupported(what, "train it again with a later LightGBM"));
+        }
         "poisson" | "gamma" | "tweedie" => Link::Exp,
         "cross_entropy" | "xentropy" => Link::Sigmoid,
         "cross_entropy_lambda" | "xentlambda" => Link::Softplus,

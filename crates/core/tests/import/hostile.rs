@@ -101,6 +101,7 @@ fn what_its_library_can_score_with_is_not_called_damaged() {
         (with_number("xgb_multiclass/model.json", "\"num_class\":\"", "1"), "one class"),
         (with_number(LIGHTGBM, "leaf_value=", "inf"), "diverged"),
         (with_number("lgb_binary/model.txt", "threshold=", "nan"), "threshold"),
+        (edited("lgb_tweedie/model.txt", b"=tweedie", b"=poisson sqrt"), "reg_sqrt"),
         (edited(XGBOOST, b"balance", b"bal\xe0nce"), "UTF-8"),
         (edited(UBJSON, b"balance", b"bal\xe0nce"), "UTF-8"),
         (edited(LIGHTGBM, b"balance", b"bal\xe0nce"), "UTF-8"),
