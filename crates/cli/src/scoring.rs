@@ -30,6 +30,7 @@ pub fn private_service(server: Server) -> Result<Service> {
         Catalog::new().model(ModelId::new("local", "1")?, server)?.admit(Grant::anyone())?;
     let mut limits = Limits::default();
     limits.key_memory = usize::MAX / 2;
+    limits.memory = Some(usize::MAX / 2);
     limits.handshake_timeout = PATIENCE;
     limits.message_timeout = PATIENCE;
     limits.idle_timeout = PATIENCE;

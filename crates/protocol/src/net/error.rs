@@ -45,7 +45,7 @@ pub enum Error {
     /// A model does not fit beside what a service holds already.
     #[error(
         "the model takes {} MiB, which the limit of {} MiB has no room for; raise the limit on \
-         memory, or restart the service if an older version is in the way",
+         memory (serve --memory), or restart the service if an older version is in the way",
         bytes >> 20,
         limit >> 20
     )]

@@ -1,8 +1,7 @@
 //! `predict --server` and `inspect --server`.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
 
@@ -58,7 +57,11 @@ fn a_wrong_address_model_or_version_each_has_its_message() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_key_file_is_private_and_saves_the_upload() {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
     let (folder, replica) = two_models();
     let (predict, path) = (replica.predict("--name loans --key-file keys"), folder.path("keys"));
     for _ in 0..2 {
