@@ -58,12 +58,15 @@ fn error_variants(this: Error) {
         Error::State { fault } => is::<&'static str>(fault),
         Error::PartsDiffer { peer } => is::<Role>(peer),
         Error::Overflow { quantity } => is::<&'static str>(quantity),
+        #[cfg(feature = "federated-default")]
         Error::Encryption(a) => is::<silentwood::Error>(a),
         _ => {}
     }
 }
 
-implements!(Error: Shared, Debug, std::error::Error, Display, From<silentwood::Error>);
+implements!(Error: Shared, Debug, std::error::Error, Display);
+#[cfg(feature = "federated-default")]
+implements!(Error: From<silentwood::Error>);
 
 fn intersection_fields(this: Intersection) {
     let _: Vec<usize> = this.rows;

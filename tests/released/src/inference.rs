@@ -383,7 +383,6 @@ fn error_variants(this: Error) {
 }
 
 implements!(Error: Shared, Clone, Debug, PartialEq, Eq, std::error::Error, Display, Unwinds);
-implements!(silentwood::net::Error: From<Error>);
 
 fn estimate_fields(this: Estimate) {
     let _: f64 = this.seconds_per_row;

@@ -59,12 +59,15 @@ fn error_variants(this: Error) {
         Error::Full => {}
         Error::TooFew { found, needed } => is::<(usize, usize)>((found, needed)),
         Error::Garbled => {}
+        #[cfg(feature = "federated-default")]
         Error::Encryption(a) => is::<silentwood::Error>(a),
         _ => {}
     }
 }
 
-implements!(Error: Shared, Debug, std::error::Error, Display, From<silentwood::Error>);
+implements!(Error: Shared, Debug, std::error::Error, Display);
+#[cfg(feature = "federated-default")]
+implements!(Error: From<silentwood::Error>);
 
 const _: fn() -> Result<Key, Error> = Key::generate;
 const _: fn(&[u8]) -> Result<Key, Error> = Key::from_bytes;

@@ -187,7 +187,7 @@ fn refusal_variants(this: Refusal) {
 }
 
 implements!(Refusal: Shared, Clone, Debug, PartialEq, Eq, Serialize, DeserializeOwned, std::error::Error, Display, Unwinds);
-implements!(Error: From<Refusal>);
+implements!(Error: From<Refusal>, From<silentwood::Error>);
 
 const _: fn() -> Catalog = Catalog::new;
 const _: fn(Catalog, ModelId, Server) -> Result<Catalog, Error> = Catalog::model;
