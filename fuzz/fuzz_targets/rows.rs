@@ -6,7 +6,7 @@
 // reader itself and stands in for what it takes from `silentwood`.
 extern crate self as silentwood;
 #[path = "../../crates/cli/src/rows/mod.rs"]
-#[allow(dead_code, unused_imports, reason = "the program uses the rest")]
+#[allow(dead_code, unexpected_cfgs, unused_imports, reason = "the program uses the rest")]
 mod rows;
 
 use std::io::Cursor;
