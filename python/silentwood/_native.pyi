@@ -33,7 +33,7 @@ class Tree:
         threshold: bytes,
         missing_left: bytes,
         amounts: bytes,
-        codes_right: list[tuple[int, list[float]]],
+        codes_right: list[tuple[int, list[int]]],
     ) -> Tree: ...
 
 @final

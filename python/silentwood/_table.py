@@ -83,8 +83,8 @@ def table(rows: Any) -> Table:
     if is_a(rows, "pyarrow", "Table", "RecordBatch"):
         return _named(rows.schema.names, len(rows), lambda at: _of_arrow(rows.column(at)))
     if is_sparse(rows):
-        matrix = rows.tocsc()
-        return Table(None, *rows.shape, lambda at: matrix[:, at : at + 1].toarray().ravel())
+        matrix, (count, width) = rows.tocsc(), rows.shape
+        return Table(None, count, width, lambda at: matrix[:, at : at + 1].toarray().ravel())
     if isinstance(rows, Mapping):
         return _of_mapping(rows)
     if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
@@ -122,11 +122,10 @@ def _of_mapping(columns: Mapping[Any, Any]) -> Table:
     """Columns by name, or the cells of one row."""
     if all(np.ndim(cells) == 0 for cells in columns.values()):
         return table([columns])
-    read = [objects(list(cells)) if np.ndim(cells) == 1 else None for cells in columns.values()]
-    whole = [cells for cells in read if cells is not None and len(cells) == np.size(read[0])]
-    if len(whole) != len(read):
+    read = [objects(list(cells)) for cells in columns.values() if np.ndim(cells) == 1]
+    if len(read) != len(columns) or len(set(map(len, read))) != 1:
         raise InputError("the columns differ in length; give one cell for each row in each")
-    return _named(list(columns), len(whole[0]), whole.__getitem__)
+    return _named(list(columns), len(read[0]), read.__getitem__)
 
 
 def _of_array(rows: Any) -> Table:

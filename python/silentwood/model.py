@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._convert import to_forest
+from ._convert import check, to_forest
 from ._estimator import Estimator, parts
 from ._flags import flags
 from ._progress import Progress
@@ -70,9 +70,8 @@ class Model(Estimator):
         return Results(self._schema, packed)
 
     def _predictions_of(self, estimator: Any, X: Any) -> dict[str, Any]:
-        from ._convert.check import expected
-
-        wanted, columns = expected(estimator, X), {}
+        wanted = check.expected(estimator, X)
+        columns: dict[str, Any] = {}
         groups = {"margin": wanted.margins, "prob": wanted.probabilities, "value": wanted.values}
         for prefix, group in groups.items():
             if group is not None and self._schema.has(prefix):

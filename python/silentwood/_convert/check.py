@@ -54,8 +54,8 @@ def expected(estimator: Any, rows: Any) -> Expected:
 def awkward_rows(sample: Sample, inputs: list[Input], predict: Callable[[Any], object]) -> Any:
     """Rows whose cells lie on and just below thresholds, are missing, or are unseen categories."""
     starts: dict[int, list[float]] = {}
-    for column, _, stairs in inputs:
-        starts.setdefault(column, []).extend(start for start, _ in stairs[1:])
+    for at, _, stairs in inputs:
+        starts.setdefault(at, []).extend(start for start, _ in stairs[1:])
     generator = np.random.default_rng(0)
     probe: Probe = {}
     for at, column in enumerate(sample.columns):
@@ -75,9 +75,9 @@ def awkward_rows(sample: Sample, inputs: list[Input], predict: Callable[[Any], o
         if at in awkward:
             # Missing cells and strangers are one value each, but as common as all thresholds.
             rare = [cell for cell in awkward[at] if cell is None or cell is column.stranger]
-            cells = objects([*awkward[at], *rare * (len(awkward[at]) // 8)])
+            drawn = objects([*awkward[at], *rare * (len(awkward[at]) // 8)])
             rows = generator.permutation(_AWKWARD_ROWS)[: _AWKWARD_ROWS // 2]
-            mixed[at][rows] = np.resize(generator.permutation(cells), len(rows))
+            mixed[at][rows] = np.resize(generator.permutation(drawn), len(rows))
     return sample.build(mixed)
 
 

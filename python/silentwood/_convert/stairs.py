@@ -46,7 +46,7 @@ def to_floats(keys: Keys) -> Floats:
 
 
 def _middle(low: Keys, high: Keys) -> Keys:
-    return (low >> 1) + (high >> 1) + (low & high & 1)
+    return np.asarray((low >> 1) + (high >> 1) + (low & high & 1))
 
 
 def sides(values: Cells, cuts: Floats) -> Keys:

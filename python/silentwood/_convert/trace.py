@@ -146,7 +146,7 @@ class Tracer:
             origins = self._columns(step, stage)
         elif kind == "FeatureUnion":
             parts = [part for part in step.transformer_list if part[1] != "drop"]
-            origins = [o for part in parts for o in self._branch(step, *part, stage)]
+            origins = [o for name, part in parts for o in self._branch(step, name, part, stage)]
         elif kind in _MONOTONE:
             origins = self.as_numbers(inputs)
         elif kind in ("SimpleImputer", "MissingIndicator"):
