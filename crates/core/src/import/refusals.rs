@@ -4,8 +4,9 @@ use super::error::{ImportError, unsupported};
 use super::json::Document;
 
 const SAVE_XGBOOST: &str = "save the model with save_model(\"model.json\")";
-const EXPORT: &str = "load it where it was trained, then use save_model (XGBoost and CatBoost to \
-                      JSON, LightGBM to text) or skl2onnx.to_onnx (scikit-learn)";
+const EXPORT: &str = "load it where it was trained, then use silentwood.convert or save_model";
+const CONVERT: &str = "where it was trained, run python -m silentwood convert on it, or use the \
+                       booster's save_model";
 const XGBOOST_DUMP: &str = "an XGBoost dump, which omits the objective and the base score";
 
 const GIVE_MODEL: &str = "give the file that the training library saved, or a compiled one";
@@ -71,7 +72,7 @@ pub(super) fn of_bytes(bytes: &[u8], text: &[u8]) -> ImportError {
     let (what, remedy) = if text.is_empty() {
         ("an empty file", "save or copy the model again")
     } else if matches!(bytes, [0x80, 2..=5, ..]) || starts(&[b"ccopy_reg\n"]) {
-        ("a Python pickle or joblib file, which can run any code when loaded", EXPORT)
+        ("a Python pickle or joblib file, which can run any code when loaded", CONVERT)
     } else if starts(&[b"booster[", b"0:[", b"0:leaf=", b"bias:"]) {
         (XGBOOST_DUMP, SAVE_XGBOOST)
     } else if starts(&[b"binf", b"CONFIG-offset:"]) || names(b"gbtree") || names(b"gblinear") {
@@ -86,7 +87,7 @@ pub(super) fn of_bytes(bytes: &[u8], text: &[u8]) -> ImportError {
     } else if bytes.get(4..10) == Some(b"\0\0\0\0{\"") {
         ("a safetensors file, which holds tensors and no trees", GIVE_MODEL)
     } else if matches!(bytes, [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..]) {
-        ("a compressed joblib pickle", EXPORT)
+        ("a compressed joblib pickle", CONVERT)
     } else {
         return ImportError::Unrecognised;
     };
