@@ -60,6 +60,8 @@ class Table:
     rows: int
     width: int
     _read: Callable[[int], Cells]
+    #: Whether its names are the keys that some row has, and so show which cells are missing.
+    are_records: bool = False
 
     def cells(self, column: int) -> Cells:
         cells = self._read(column)
@@ -89,7 +91,11 @@ def table(rows: Any) -> Table:
         return _of_mapping(rows)
     if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
         names = list(dict.fromkeys(name for row in rows for name in row))
-        return _named(names, len(rows), lambda at: objects([row.get(names[at]) for row in rows]))
+
+        def read(at: int) -> Cells:
+            return objects([row.get(names[at]) for row in rows])
+
+        return Table(list(map(str, names)), len(rows), len(names), read, are_records=True)
     return _of_array(rows)
 
 

@@ -99,6 +99,13 @@ def test_unreadable_rows_are_sent_like_any_other_and_fail_only_at_the_end(server
     assert pickle.loads(pickle.dumps(error)).rows == error.rows
 
 
+def test_dicts_that_all_lack_a_column_are_sent_before_that_is_an_error(server):
+    client = silentwood.connect(server.address)
+    with pytest.raises(silentwood.UnreadableRowsError, match=r"lacks.*income"):
+        client.predict([{"age": 40}])
+    assert client.stats()["queries"] == 1
+
+
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [({"age": [1]}, "lacks.*income"), (np.zeros((1, 2)), "2 columns"), (np.zeros(6), "in a list")],

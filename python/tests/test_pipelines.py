@@ -232,6 +232,15 @@ def test_no_constant_of_a_step_reaches_the_manifest():
     assert "s3cret" not in str(schemas) and "example.com" not in str(schemas)
 
 
+def test_the_manifest_does_not_show_what_a_selector_keeps():
+    X = table(gaps=False)[0]
+    columns = make_column_transformer((OrdinalEncoder(), TEXT), remainder="passthrough")
+    models = [
+        silentwood.convert(*fitted(columns, SelectKBest(k=k), FORESTS[4], X=X)) for k in (1, 6)
+    ]
+    assert models[0].report()["manifest"]["schema"] == models[1].report()["manifest"]["schema"]
+
+
 def test_a_function_of_text_takes_only_the_values_that_were_tried():
     upper = FunctionTransformer(lambda X: X.apply(lambda column: column.str.upper()))
     columns = make_column_transformer((make_pipeline(upper, ENCODERS["one-hot"]), ["home"]))

@@ -2,6 +2,7 @@
 
 use rand::rngs::StdRng;
 use rand::{CryptoRng, SeedableRng};
+use zeroize::Zeroizing;
 
 /// A generator with a fresh seed from the operating system, or from the browser.
 ///
@@ -12,7 +13,7 @@ use rand::{CryptoRng, SeedableRng};
 /// # Panics
 /// If the system has no randomness to give.
 pub fn rng() -> impl CryptoRng + Send {
-    let mut seed = [0; 32];
-    getrandom::fill(&mut seed).expect("the system gives randomness");
-    StdRng::from_seed(seed)
+    let mut seed = Zeroizing::new([0; 32]);
+    getrandom::fill(&mut *seed).expect("the system gives randomness");
+    StdRng::from_seed(*seed)
 }

@@ -220,7 +220,8 @@ impl Output {
 
     pub(crate) fn validate(&self) -> Result<(), Invalid> {
         at_most(self.margins, limits::CLASSES, "classes or targets")?;
-        require(self.margins > 0, "it has no outputs")?;
+        let has_columns = self.reports_margins || self.link.is_some() || self.label.is_some();
+        require(self.margins > 0 && has_columns, "it has no outputs")?;
         require(self.scale.is_normal() && self.scale > 0.0, "its link has no positive scale")?;
         let classes_fit = match self.label {
             None => self.classes.is_empty(),
@@ -320,6 +321,12 @@ mod tests {
                 assert_eq!(numbers + row.label.iter().len(), output.columns().len());
             }
         }
+    }
+
+    #[test]
+    fn outputs_without_a_column_are_refused() {
+        let silent = Output { reports_margins: false, link: None, ..Output::identity(1) };
+        assert!(silent.columns().is_empty() && silent.validate().is_err());
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
-use silentwood::binding::{Cell, Table, Unreadable};
+use silentwood::binding::{Cell, Problem, Table, Unreadable};
 use silentwood::{Prediction, Schema};
 
 use crate::errors::{InputError, raised};
@@ -36,6 +36,9 @@ pub struct Packed {
 /// The rows of a `Table`. Only the model's columns are read.
 pub fn bind(rows: &Bound<PyAny>, schema: &Schema, category_codes: bool) -> PyResult<Table> {
     let table = match rows.getattr("names")?.extract::<Option<Vec<String>>>()? {
+        Some(keys) if rows.getattr("are_records")?.extract()? => {
+            Ok(Table::of_records(schema, &keys))
+        }
         Some(names) => Table::named(schema, &names),
         None => Table::positional(schema, rows.getattr("width")?.extract()?),
     };
@@ -87,7 +90,11 @@ pub fn pack(
                 ([margins, probabilities, values].concat(), label.map(|label| class_of[&label]))
             }
             Err(row) => {
-                unreadable.insert(row.row, format!("column {:?}: {}", row.column, row.problem));
+                let cause = match &row.problem {
+                    Problem::Columns(cause) => cause.to_string(),
+                    problem => format!("column {:?}: {problem}", row.column),
+                };
+                unreadable.insert(row.row, cause);
                 (vec![f64::NAN; width], None)
             }
         };

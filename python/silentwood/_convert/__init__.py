@@ -73,6 +73,8 @@ class _Conversion:
             foldings = [Folding(member, self.sample) for member in self.parts.members]
             self._settle_narrow_integers(foldings[0])
         used = {origin.column for folding in foldings for origin in folding.stage.origins}
+        # Which of them a selector then drops is the owner's secret, so all count alike.
+        used |= {at for at, column in enumerate(self.sample.columns) if column.is_encoded}
         columns.classify(self.sample, used, self.predict)
         self._settle_unseen(foldings, used)
         with _unchecked():

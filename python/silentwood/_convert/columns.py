@@ -18,7 +18,7 @@ Predict = Callable[[Any], object]
 
 def classify(sample: Sample, used: set[int], predict: Predict) -> None:
     """Settles which columns are required, and which are categorical, with their candidates."""
-    takes_missing = sample.screen({at: one(None) for at in used}, predict)
+    takes_missing = sample.screen({at: one(None) for at in range(len(sample.columns))}, predict)
     encoded = [
         at for at in used if sample.columns[at].is_encoded and not sample.columns[at].is_text
     ]
@@ -27,12 +27,12 @@ def classify(sample: Sample, used: set[int], predict: Predict) -> None:
     candidates = {}
     for at, column in enumerate(sample.columns):
         is_listed = column.is_text or column.declared is not None
-        if at not in used:
-            column.categories, column.stranger = ([], "") if is_listed else (None, None)
-            continue
         # One missing cell would turn its integers into floats, and so change their text.
         is_fragile = column.rewritten_by is not None and column.cells.dtype.kind in "iub"
         column.required = at not in takes_missing or is_fragile
+        if at not in used:
+            column.categories, column.stranger = ([], "") if is_listed else (None, None)
+            continue
         is_numeric = not column.is_encoded or (column.is_used_as_number and at in takes_any_number)
         if (is_listed or column.rewritten_by or not is_numeric) and not column.is_hashed:
             candidates[at] = objects(_candidates(column))

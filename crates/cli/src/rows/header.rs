@@ -113,7 +113,7 @@ pub(super) fn find(
 }
 
 /// Whether `cells` would serve as a header for the whole request.
-pub(super) fn names_all(cells: &StringRecord, request: &Request) -> bool {
+fn names_all(cells: &StringRecord, request: &Request) -> bool {
     let count = request.columns.len();
     count > 0 && text::find(cells, column_names(request)).count() == count
 }

@@ -4,7 +4,7 @@ use csv::StringRecord;
 
 use super::error::{Error, Problem};
 use super::records::Record;
-use super::text::bare;
+use super::text::{bare, find};
 
 /// Where a request's columns are in a file.
 #[derive(Default)]
@@ -48,6 +48,15 @@ impl Layout {
             ));
         }
         notes
+    }
+
+    /// Whether `cells` name the used columns again, in any order. It goes by the file's own names:
+    /// a server could make its names slow to compare.
+    pub fn is_header_again(&self, cells: &StringRecord) -> bool {
+        let Some(header) = &self.header else { return false };
+        let used = self.places.iter().flatten().map(|&place| bare(&header[place]));
+        let count = used.clone().count();
+        count > 0 && find(cells, used).count() == count
     }
 
     /// Refuses a row whose cells may have shifted. `is_first` holds until a row has fitted.

@@ -197,10 +197,16 @@ impl Rows {
             let warning = "skipped the blank line above; write NA for a missing value";
             self.warn_of_line(record.line, warning);
         }
+        // For every row if a server is watching, or an unreadable one would take longer.
+        let is_header = || self.layout.is_header_again(&record.cells);
+        let is_known_header = self.is_for_server.then(is_header);
         Some(Ok(match self.row(&record) {
             Ok(row) => Line::Row(row),
             // The rows below it would be read under the wrong names.
-            Err(_) if header::names_all(&record.cells, &self.request) => {
+            Err(_)
+                if is_known_header
+                    .unwrap_or_else(|| self.layout.is_header_again(&record.cells)) =>
+            {
                 let error = Error::of_line(record.line, Problem::SecondHeader).within(&self.file);
                 if self.is_for_server {
                     (self.warn)(error.to_string());

@@ -25,7 +25,7 @@ pub enum ColumnsError {
 pub struct Unreadable {
     /// Its index in the table, from 0.
     pub row: usize,
-    /// The first feature whose cell cannot be read.
+    /// The start of the name of the first feature whose cell cannot be read, if one is to blame.
     pub column: String,
     /// The cause.
     pub problem: Problem,
@@ -55,6 +55,8 @@ pub enum Problem {
     Required,
     #[error("the row has {found} cells for {expected} columns; give it one for each")]
     RowLength { found: usize, expected: usize },
+    #[error(transparent)]
+    Columns(#[from] ColumnsError),
 }
 
 /// A user's text in a message: shortened, quoted and escaped, so that it cannot flood or control a
@@ -66,8 +68,15 @@ impl Excerpt {
     /// The first few names, and how many more there are.
     pub fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         let mut names = names.into_iter();
-        let shown: Vec<_> =
-            names.by_ref().take(8).map(|name| Self::from(name).to_string()).collect();
+        let (mut shown, mut bytes) = (Vec::new(), 0);
+        // Each unreadable row keeps a list, and a server chooses the names.
+        while shown.len() < 8
+            && bytes < 240
+            && let Some(name) = names.next().map(|name| Self::from(name).to_string())
+        {
+            bytes += name.len();
+            shown.push(name);
+        }
         match names.count() {
             0 => shown.join(", "),
             more => format!("{} and {more} more", shown.join(", ")),

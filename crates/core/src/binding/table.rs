@@ -17,6 +17,8 @@ pub struct Table {
     dummy: Vec<f64>,
     rows: Vec<Vec<f64>>,
     unreadable: Vec<Unreadable>,
+    /// Why no row can be read, in a table of records.
+    refusal: Option<ColumnsError>,
 }
 
 /// Where a feature's cells come from.
@@ -50,6 +52,16 @@ impl Table {
             }
             None => Ok(Self::new(schema, found.places.into_iter().flatten(), names.len())),
         }
+    }
+
+    /// Like [`named`](Self::named), for records that leave out their missing cells. Their `keys` are
+    /// as secret as their cells, so a feature that none has makes every row unreadable, and is no
+    /// reason to send nothing.
+    pub fn of_records(schema: &Schema, keys: &[impl AsRef<str>]) -> Self {
+        Self::named(schema, keys).unwrap_or_else(|refusal| Self {
+            refusal: Some(refusal),
+            ..Self::new(schema, std::iter::empty(), keys.len())
+        })
     }
 
     /// An empty table whose `width` columns are the model's features, in order.
@@ -91,7 +103,8 @@ impl Table {
 
     /// Adds a row whose cells `cell` gives by their column's place.
     pub fn push_with<'a>(&mut self, mut cell: impl FnMut(usize) -> Cell<'a>) {
-        let (mut row, mut first_problem) = (self.dummy.clone(), None);
+        let (mut row, mut first_problem) =
+            (self.dummy.clone(), self.refusal.clone().map(|refusal| (0, refusal.into())));
         // No early end, whose speed would tell which cell was unreadable.
         for (feature, source) in self.sources.iter_mut().enumerate() {
             match source.column.read(cell(source.place), &self.spelling) {
@@ -152,11 +165,14 @@ impl Table {
             dummy: dummy(schema),
             rows: Vec::new(),
             unreadable: Vec::new(),
+            refusal: None,
         }
     }
 
     fn push_unreadable(&mut self, feature: usize, problem: Problem) {
-        let column = self.sources[feature].column.name().to_owned();
+        // Shortened, since a server could make every row unreadable in a column with a long name.
+        let name = self.sources.get(feature).map_or("", |source| source.column.name());
+        let column = name.chars().take(60).collect();
         self.unreadable.push(Unreadable { row: self.rows.len(), column, problem });
         self.rows.push(self.dummy.clone());
     }

@@ -138,3 +138,22 @@ fn names_that_lightgbm_saved_with_underscores_are_found() {
     let found = Matches::of(&["height", " height", "weight ", "Body Mass"], saved);
     assert_eq!((found.places, found.duplicate), ([1, 0, 2, 3].map(Some).to_vec(), None));
 }
+
+#[test]
+fn records_that_all_lack_a_feature_are_still_sent() {
+    let mut table = Table::of_records(&schema(), &["age"]);
+    table.push(&[Integer(40)]);
+    assert_eq!(table.rows().len(), 1);
+    assert!(table.rows()[0].iter().all(|cell| cell.is_nan()));
+    assert!(table.unreadable()[0].problem.to_string().contains("lacks"));
+}
+
+#[test]
+fn a_server_cannot_make_an_unreadable_row_large() {
+    let long = |at| format!("{at}{}", "\u{1}".repeat(4000));
+    let feature = Feature::categorical(long(0), (0..8).map(long).collect(), Unseen::Refused);
+    let schema = Schema { features: vec![feature], ..schema() };
+    let mut table = Table::positional(&schema, 1).unwrap();
+    table.push(&[Text("other")]);
+    assert!(table.unreadable()[0].to_string().len() < 1000);
+}

@@ -15,7 +15,8 @@ use crate::wire::Kind;
 
 /// A query that waits for the client's next message.
 ///
-/// Each step consumes it, so that no flip or shuffle can serve twice:
+/// A fork copies it, so go on with it in one process only. Each step consumes it, so that no flip or
+/// shuffle can serve twice:
 ///
 /// ```compile_fail,E0382
 /// fn replay(query: silentwood::ServerQuery, message: &[u8]) {
