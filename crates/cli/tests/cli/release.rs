@@ -50,13 +50,13 @@ fn works_in_both_directions(case: &str, options: &str, revealed: fn(&str) -> Str
     }
 }
 
-fn command(program: &Path, folder: &Folder, arguments: &str) -> Command {
+pub fn command(program: &Path, folder: &Folder, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command.args(arguments.split_whitespace()).current_dir(folder.path("")).stdin(Stdio::null());
     command
 }
 
-fn release() -> Option<PathBuf> {
+pub fn release() -> Option<PathBuf> {
     let Some(program) = env::var_os("SILENTWOOD_RELEASE") else {
         assert!(env::var_os("CI").is_none(), "CI needs SILENTWOOD_RELEASE");
         eprintln!("skipped: set SILENTWOOD_RELEASE to the program built from commit 3237b23");

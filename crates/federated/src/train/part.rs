@@ -99,9 +99,9 @@ impl Part {
     }
 }
 
-/// Exact terms would give columns of small integers away to lattice reduction. Unlike noise,
-/// rounding does not average out over rows that are alike.
-fn rounded(term: f64) -> f64 {
+/// Exact terms give columns of small integers away to lattice reduction. Rounding hides those with
+/// very many combinations, and unlike noise it does not average out over rows that are alike.
+pub fn rounded(term: f64) -> f64 {
     (term / TERM_STEP).round() * TERM_STEP
 }
 

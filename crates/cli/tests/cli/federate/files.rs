@@ -1,7 +1,6 @@
 //! The rows that the parties bring, and the files that they keep.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use super::parties::{Parties, assert_close, column};
 use crate::program::{assert_has, fixtures, head, table};
@@ -38,7 +37,9 @@ fn files_of_the_first_version_predict_and_resume() {
         let expected = parties.scores_in(&fs::read_to_string(scores).unwrap());
         assert_close(&parties.scores(), &expected, 0.001);
         assert_has(&parties.train("--resume --epochs 3"), "resuming after epoch 2");
+        #[cfg(unix)]
         for part in ["guest.part", "host.part"] {
+            use std::os::unix::fs::PermissionsExt;
             let mode = parties.folder.path(part).metadata().unwrap().permissions().mode();
             assert_eq!(mode & 0o777, 0o600);
         }

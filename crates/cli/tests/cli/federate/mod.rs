@@ -2,9 +2,11 @@
 
 mod accuracy;
 mod average;
+mod columns;
 mod files;
 mod links;
 mod parties;
 mod party;
 mod refusals;
+mod release;
 mod resume;

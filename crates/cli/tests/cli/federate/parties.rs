@@ -1,13 +1,18 @@
 //! A guest, a host and an arbiter, on the public sets of `fixtures/federated`.
 
+use std::path::PathBuf;
+
 use super::party::Party;
 use crate::program::{Folder, Run, table};
+use crate::release;
 
 /// The files of all parties.
 pub struct Parties {
     pub folder: Folder,
     pub algorithm: &'static str,
     pub label: &'static str,
+    /// The released program, and the roles that it plays.
+    pub released: Option<(PathBuf, &'static [&'static str])>,
 }
 
 pub struct Running {
@@ -22,7 +27,14 @@ impl Parties {
             "linear" => ("federated/diabetes", "progression"),
             _ => ("federated/breast", "malignant"),
         };
-        Self { folder: Folder::of(set), algorithm, label }
+        Self { folder: Folder::of(set), algorithm, label, released: None }
+    }
+
+    fn party(&self, role: &str, arguments: &str) -> Party {
+        match self.released.as_ref().filter(|(_, roles)| roles.contains(&role)) {
+            Some((program, _)) => Party::of(release::command(program, &self.folder, arguments)),
+            None => Party::start(&self.folder, arguments),
+        }
     }
 
     /// The guest's command for training, without an arbiter.
@@ -40,13 +52,13 @@ impl Parties {
     }
 
     pub fn start(&self, guest_flags: &str, host_flags: &str) -> Running {
-        let start = |arguments: String| Party::start(&self.folder, &arguments);
-        let arbiter = "federate arbiter --listen 127.0.0.1:0".to_owned();
-        let arbiter = (self.algorithm == "linear").then(|| start(arbiter));
+        let arbiter = "federate arbiter --listen 127.0.0.1:0";
+        let arbiter = (self.algorithm == "linear").then(|| self.party("arbiter", arbiter));
         let flag = arbiter.as_ref().map(|arbiter| format!("--arbiter {}", arbiter.address()));
         let flag = flag.unwrap_or_default();
-        let guest = start(self.guest(&format!("{flag} {guest_flags}")));
-        let host = start(self.host(&guest.address(), &format!("{flag} {host_flags}")));
+        let guest = self.party("guest", &self.guest(&format!("{flag} {guest_flags}")));
+        let host =
+            self.party("host", &self.host(&guest.address(), &format!("{flag} {host_flags}")));
         Running { guest, host, arbiter }
     }
 
@@ -68,7 +80,7 @@ impl Parties {
         let start = |role, rows, place| {
             let command =
                 format!("federate predict {rows} --id id --model {role}.part {place} {flags}");
-            Party::start(&self.folder, &command)
+            self.party(role, &command)
         };
         let guest = start("guest", "new.csv", "--listen 127.0.0.1:0".to_owned());
         let host = start("host", "host.csv", format!("--guest {}", guest.address()));

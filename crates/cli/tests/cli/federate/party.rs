@@ -1,6 +1,7 @@
 //! One party's process, with what it prints.
 
 use std::fs;
+use std::process::Command;
 
 use tempfile::NamedTempFile;
 
@@ -15,8 +16,11 @@ pub struct Party {
 
 impl Party {
     pub fn start(folder: &Folder, arguments: &str) -> Self {
+        Self::of(folder.command(arguments))
+    }
+
+    pub fn of(mut command: Command) -> Self {
         let [out, err] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        let mut command = folder.command(arguments);
         command.stdout(out.reopen().unwrap()).stderr(err.reopen().unwrap());
         Self { process: Process(command.spawn().unwrap()), out, err }
     }

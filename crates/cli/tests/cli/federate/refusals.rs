@@ -2,6 +2,7 @@
 
 use super::parties::Parties;
 use super::party::Party;
+use crate::program::{assert_has, head};
 
 #[test]
 fn every_party_hears_that_no_ids_are_common() {
@@ -29,6 +30,15 @@ fn every_party_hears_of_an_overflow() {
     let flags = "--learning-rate 4";
     let guest = Parties::new("linear").start(flags, flags).exit(1, "fixed-point overflow");
     assert!(!guest.err.contains("--resume"), "{}", guest.err);
+}
+
+#[test]
+fn batches_that_give_the_labels_away_are_a_warning_or_a_refusal() {
+    let (parties, flags) = (Parties::new("linear"), "--epochs 1 --batch-size 10");
+    parties.edit("guest.csv", |text| head(&text, 21));
+    let message = "the host has 6 columns for batches of ";
+    parties.start(&format!("{flags} --refuse-leaks"), flags).exit(1, message);
+    assert_has(&parties.train(flags), &format!("warning: {message}"));
 }
 
 #[test]

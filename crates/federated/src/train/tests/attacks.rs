@@ -134,6 +134,14 @@ fn a_guest_gets_five_columns_of_digits_only_from_exact_terms() {
 }
 
 #[test]
+fn rounding_does_not_hide_three_columns_of_digits() {
+    let mut rng = StdRng::seed_from_u64(2);
+    let digits = Array2::from_shape_simple_fn((25, 3), || f64::from(rng.random_range(0..10)));
+    let weights = Array1::from_shape_simple_fn(3, || rng.random_range(-1.0..1.0));
+    assert_eq!(columns_from_terms(digits.dot(&weights).mapv(part::rounded).view(), &digits), 3);
+}
+
+#[test]
 fn a_guest_cannot_average_a_networks_blur_away() {
     const COPIES: usize = 200;
     let mut case = Case::new(Algorithm::Neural, 8, [2, 2], 1);
