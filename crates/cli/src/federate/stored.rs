@@ -1,23 +1,21 @@
 //! A party's file: its checkpoints, and its part of the model once training is done.
 //!
-//! It holds a magic line, a version as a little-endian `u16`, a [`Stored`] in bincode, and a
-//! SHA-256 of all that. The checkpoints stay to the end, as the other party may yet die.
+//! It holds a [`Stored`] in bincode. The checkpoints stay to the end, as the other party may yet die.
 
 use std::fs::{self, File};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use bincode::config::{Config, standard};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use silentwood_bfv::stored::{Envelope, Fault};
 use silentwood_federated::{Part, State};
 use zeroize::Zeroizing;
 
 use crate::{files, secrets};
 
-const MAGIC: &[u8] = b"silentwood model part\n";
-const VERSION: u16 = 1;
+const FILE: Envelope = Envelope { magic: b"silentwood model part\n", version_bytes: 2, newest: 1 };
 
 /// It is the party's secret, so it has no `Debug`.
 #[derive(Serialize, Deserialize)]
@@ -39,7 +37,8 @@ pub struct Stored {
 /// path or a second party with the same one fails at once.
 pub struct Claim<'a> {
     path: &'a Path,
-    lock: File,
+    /// Until the first save.
+    lock: Option<File>,
 }
 
 impl Stored {
@@ -48,28 +47,25 @@ impl Stored {
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
-        let Some((version, rest)) = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk)
-        else {
-            bail!("not a part of a model; name a file that `silentwood federate train` wrote");
+        let stored = match FILE.open(bytes) {
+            Ok(body) => bincode::serde::decode_from_slice::<Self, _>(body, format()).ok(),
+            Err(Fault::Damaged) => None,
+            Err(Fault::Version { found, .. }) => {
+                bail!("its format is version {found}; upgrade silentwood")
+            }
+            Err(Fault::Foreign) => {
+                bail!("not a part of a model; name a file that `silentwood federate train` wrote")
+            }
         };
-        let version = u16::from_le_bytes(*version);
-        ensure!(version == VERSION, "its format is version {version}; upgrade silentwood");
-        let intact = rest.split_last_chunk::<32>().filter(|(_, digest)| {
-            Sha256::digest(&bytes[..bytes.len() - digest.len()])[..] == digest[..]
-        });
-        let stored = intact.and_then(|(body, _)| {
-            bincode::serde::decode_from_slice::<Self, _>(body, format()).ok()
-        });
         let fits = |(stored, _): &(Self, _)| stored.names.len() == stored.means.len();
         Ok(stored.filter(fits).context("the file is damaged; restore a copy, or train afresh")?.0)
     }
 
-    fn encode(&self) -> Result<Zeroizing<Vec<u8>>> {
-        let mut bytes = Zeroizing::new([MAGIC, &VERSION.to_le_bytes()].concat());
-        bincode::serde::encode_into_std_write(self, &mut *bytes, format())?;
-        let digest = Sha256::digest(&*bytes);
-        bytes.extend(digest);
-        Ok(bytes)
+    fn encode(&self) -> Zeroizing<Vec<u8>> {
+        FILE.seal(FILE.newest, 0, |file| {
+            let written = bincode::serde::encode_into_std_write(self, file, format());
+            written.expect("plain structs always encode");
+        })
     }
 }
 
@@ -78,24 +74,35 @@ impl<'a> Claim<'a> {
     pub fn new(path: &'a Path, resumes: bool) -> Result<(Self, Option<Stored>)> {
         let name = path.display();
         ensure!(!path.exists() || path.is_file(), "{name} is not a file; name another with -o");
-        let lock = File::options().create(true).append(true).mode(0o600).open(path);
-        let lock = lock.with_context(|| files::cannot_write(path))?;
+        let mut options = File::options();
+        // On Windows a file takes the access list of its folder.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let lock = options.create(true).read(true).append(true).open(path);
+        let mut lock = lock.with_context(|| files::cannot_write(path))?;
         if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another process is about to write {name}; give each party a file of its own");
         }
-        let claim = Self { path, lock };
-        if claim.lock.metadata()?.len() == 0 {
-            return Ok((claim, None));
+        let mut earlier = None;
+        if lock.metadata()?.len() > 0 {
+            ensure!(
+                resumes,
+                "{name} exists; continue it with --resume, remove it, or name another"
+            );
+            // Windows lets only the holder of a lock read the file.
+            let mut bytes = Zeroizing::new(Vec::new());
+            lock.read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+            earlier = Some(Stored::decode(&bytes).with_context(|| name.to_string())?);
         }
-        ensure!(resumes, "{name} exists; continue it with --resume, remove it, or name another");
-        Ok((claim, Some(Stored::read(path)?)))
+        Ok((Self { path, lock: Some(lock) }, earlier))
     }
 
     /// Returns once a power failure can no longer undo it, which keeps the parties within an epoch.
-    pub fn save(&self, stored: &Stored) -> Result<()> {
-        files::write_atomically(self.path, &stored.encode()?)?;
-        let synced = File::open(files::folder(self.path)).and_then(|folder| folder.sync_all());
-        synced.with_context(|| files::cannot_write(self.path))
+    pub fn save(&mut self, stored: &Stored) -> Result<()> {
+        // The lock would stay with the old file, and Windows replaces none that is open.
+        self.lock = None;
+        files::write_atomically(self.path, &stored.encode())?;
+        sync_name(self.path).with_context(|| files::cannot_write(self.path))
     }
 }
 
@@ -104,6 +111,16 @@ impl Drop for Claim<'_> {
         if self.path.metadata().is_ok_and(|file| file.len() == 0) {
             let _ = fs::remove_file(self.path);
         }
+    }
+}
+
+/// Makes a file's new name last.
+fn sync_name(path: &Path) -> io::Result<()> {
+    if cfg!(windows) {
+        // A folder cannot be opened there. Flushing a file flushes its metadata too.
+        File::options().write(true).open(path)?.sync_all()
+    } else {
+        File::open(files::folder(path))?.sync_all()
     }
 }
 

@@ -206,7 +206,7 @@ impl SettingsArgs {
 
 impl Run<'_> {
     fn train(self, peer: &mut Partner, arbiter: Option<&mut Partner>) -> Result<()> {
-        let Self { role, settings, table, file, earlier, refuses_leaks } = self;
+        let Self { role, settings, table, mut file, earlier, refuses_leaks } = self;
         let (rows, sentence) = peer.align(role, &table)?;
         console::say(sentence);
         let table = table.select(&rows);
