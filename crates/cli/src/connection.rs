@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::builder::BoolishValueParser;
 use silentwood::net::blocking::{Client, Threads};
-use silentwood::net::{self, ClientTls, Refusal, Remote, Token};
+use silentwood::net::{self, Refusal, Remote, Token};
 use silentwood::{Error, ManifestHash, Server};
 
+use crate::tls::{Protection, TlsArgs};
 use crate::{Usage, files, scoring, secrets};
 
 /// The flags of [`ConnectionArgs`] and of [`ScorerArgs`] that make no sense without a server.
@@ -45,21 +45,14 @@ pub struct ConnectionArgs {
     /// Show the token in this file [default: the one in $SILENTWOOD_TOKEN, if set]
     #[arg(long, value_name = "FILE", env = "SILENTWOOD_TOKEN_FILE")]
     token_file: Option<PathBuf>,
-    /// Use TLS on loopback too; elsewhere it is the default
-    #[arg(long, env = "SILENTWOOD_TLS", value_parser = BoolishValueParser::new())]
-    tls: bool,
-    /// Use TLS, and trust this authority instead of the system's
-    #[arg(long, value_name = "FILE.pem", env = "SILENTWOOD_TLS_CA")]
-    tls_ca: Option<PathBuf>,
+    #[command(flatten)]
+    tls: TlsArgs,
     /// Use TLS, and show this certificate chain
     #[arg(long, value_name = "FILE.pem", env = "SILENTWOOD_CLIENT_CERT", requires = "client_key")]
     client_cert: Option<PathBuf>,
     /// Its private key
     #[arg(long, value_name = "FILE.pem", env = "SILENTWOOD_CLIENT_KEY", requires = "client_cert")]
     client_key: Option<PathBuf>,
-    /// Use plain TCP beyond loopback, where anyone on the path can read the token and alter scores
-    #[arg(long, env = "SILENTWOOD_PLAINTEXT", value_parser = BoolishValueParser::new())]
-    plaintext: bool,
     /// How long the server may be silent [default: 30]
     #[arg(long, value_name = "SECONDS", env = "SILENTWOOD_TIMEOUT", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -121,16 +114,11 @@ impl ConnectionArgs {
     /// The server at `address`, as the flags describe it.
     pub fn remote(&self, address: &str) -> Result<Remote> {
         let mut remote = Remote::tcp(address).map_err(|error| Usage(error.to_string()))?;
-        let uses_tls = self.tls || self.tls_ca.is_some() || self.client_cert.is_some();
-        remote = match (uses_tls, self.plaintext) {
-            (true, true) => {
-                return Err(
-                    Usage("--plaintext contradicts the TLS settings; drop one".into()).into()
-                );
-            }
-            (true, false) => remote.tls(self.client_tls()?),
-            (false, true) => remote.plaintext(),
-            (false, false) => remote,
+        let identity = self.client_cert.as_deref().zip(self.client_key.as_deref());
+        remote = match self.tls.protection(identity)? {
+            Protection::ByAddress => remote,
+            Protection::Plaintext => remote.plaintext(),
+            Protection::Tls(tls) => remote.tls(*tls),
         };
         let token = match &self.token {
             Some(token) => Some(token.clone()),
@@ -142,20 +130,6 @@ impl ConnectionArgs {
         remote = set(remote, self.model_version.as_deref(), Remote::version);
         remote = set(remote, self.timeout, Remote::timeout);
         Ok(set(remote, self.retry_for, Remote::retry_for))
-    }
-
-    fn client_tls(&self) -> Result<ClientTls> {
-        let tls = match &self.tls_ca {
-            Some(path) => ClientTls::authority(&secrets::read_credential("--tls-ca", path)?)
-                .context("--tls-ca")?,
-            None => ClientTls::system()?,
-        };
-        let (Some(chain), Some(key)) = (&self.client_cert, &self.client_key) else {
-            return Ok(tls);
-        };
-        let chain = secrets::read_credential("--client-cert", chain)?;
-        tls.identity(&chain, &secrets::read_credential("--client-key", key)?)
-            .context("--client-cert and --client-key")
     }
 }
 

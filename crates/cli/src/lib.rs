@@ -18,6 +18,7 @@ mod rows;
 mod scoring;
 mod secrets;
 pub mod serve;
+mod tls;
 mod verification;
 mod verify;
 

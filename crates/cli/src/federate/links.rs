@@ -7,18 +7,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use clap::builder::BoolishValueParser;
-use silentwood::net::{self, ClientTls, ServerTls, Token};
+use silentwood::net::{self, ServerTls, Token};
 use silentwood_link::party::{self, Invitation, Peer, PeerError};
 use silentwood_link::{Listener, Route, Transport};
 
 use super::partner::Shared;
 use crate::connection::seconds;
+use crate::tls::{Protection, TlsArgs};
 use crate::{Usage, console, scoring, secrets, serve};
 
 /// The flags that all parties share. Addresses and tokens belong to each command.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Links")]
+#[command(mut_arg("plaintext", |flag| flag.conflicts_with_all(["tls_cert", "tls", "tls_ca"])))]
 pub struct LinkArgs {
     /// With --listen: this party's certificate chain
     #[arg(long, value_name = "FILE.pem", env = "SILENTWOOD_TLS_CERT", requires = "tls_key")]
@@ -26,16 +27,8 @@ pub struct LinkArgs {
     /// Its private key
     #[arg(long, value_name = "FILE.pem", env = "SILENTWOOD_TLS_KEY", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Join others by TLS on loopback too; elsewhere it is the default
-    #[arg(long, env = "SILENTWOOD_TLS", value_parser = BoolishValueParser::new())]
-    tls: bool,
-    /// Join others by TLS, and trust this authority instead of the system's
-    #[arg(long, value_name = "FILE.pem", env = "SILENTWOOD_TLS_CA")]
-    tls_ca: Option<PathBuf>,
-    /// Use plain TCP beyond loopback, where anyone on the path can read and alter what is sent
-    #[arg(long, env = "SILENTWOOD_PLAINTEXT", value_parser = BoolishValueParser::new())]
-    #[arg(conflicts_with_all = ["tls_cert", "tls", "tls_ca"])]
-    plaintext: bool,
+    #[command(flatten)]
+    tls: TlsArgs,
     /// How long to wait for the others to start
     #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = patience)]
     pub wait: Duration,
@@ -59,7 +52,7 @@ impl LinkArgs {
     ) -> Result<Door> {
         let runtime = scoring::runtime()?;
         let listener =
-            runtime.block_on(serve::bind(address, self.server_tls()?, self.plaintext))?;
+            runtime.block_on(serve::bind(address, self.server_tls()?, self.tls.plaintext))?;
         let address = listener.address();
         let admits_anyone = invitations.iter().any(|invitation| invitation.token.is_none());
         if admits_anyone && !address.ip().to_canonical().is_loopback() {
@@ -82,18 +75,12 @@ impl LinkArgs {
         role: &'static str,
         token: Option<Token>,
     ) -> Result<Peer> {
-        let mut route = Route::tcp(address).map_err(|error| Usage(error.to_string()))?;
-        if let Some(path) = &self.tls_ca {
-            route = route.tls(
-                ClientTls::authority(&secrets::read_credential("--tls-ca", path)?)
-                    .context("--tls-ca")?
-                    .into(),
-            );
-        } else if self.tls {
-            route = route.tls(ClientTls::system()?.into());
-        } else if self.plaintext {
-            route = route.plaintext();
-        }
+        let route = Route::tcp(address).map_err(|error| Usage(error.to_string()))?;
+        let route = match self.tls.protection(None)? {
+            Protection::ByAddress => route,
+            Protection::Plaintext => route.plaintext(),
+            Protection::Tls(tls) => route.tls((*tls).into()),
+        };
         let invitation = invitation(role, token);
         console::say(format_args!("joining {whom} at {address}"));
         let joined =
