@@ -113,7 +113,8 @@ impl ClientFlags {
 impl ConnectionArgs {
     /// The server at `address`, as the flags describe it.
     pub fn remote(&self, address: &str) -> Result<Remote> {
-        let mut remote = Remote::tcp(address).map_err(|error| Usage(error.to_string()))?;
+        let mut remote =
+            Remote::tcp(address).map_err(|error| Usage(error.to_string()))?.naming_limits();
         let identity = self.client_cert.as_deref().zip(self.client_key.as_deref());
         remote = match self.tls.protection(identity)? {
             Protection::ByAddress => remote,
