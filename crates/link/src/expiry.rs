@@ -98,6 +98,8 @@ fn has_ended(certificate: &EndEntityCert<'_>, now: UnixTime) -> bool {
 fn end(certificate: &EndEntityCert<'_>) -> Option<UnixTime> {
     match objection(certificate, UnixTime::since_unix_epoch(Duration::MAX))? {
         webpki::Error::CertExpired { not_after, .. } => Some(not_after),
+        // It ends before it begins.
+        webpki::Error::InvalidCertValidity => Some(UnixTime::since_unix_epoch(Duration::ZERO)),
         _ => None,
     }
 }

@@ -195,6 +195,10 @@ fn a_server_takes_only_a_current_certificate() {
     };
     assert_says(server(&root, yesterday, &[]), "it has expired");
     assert_says(server(&root, tomorrow() + 2 * DAY, &[]), "it is not valid yet");
+    let key = KeyPair::generate().unwrap();
+    let backwards = terms("localhost", tomorrow(), yesterday).signed_by(&key, &root).unwrap();
+    let (chain, key) = (backwards.pem(), key.serialize_pem());
+    assert_says(ServerTls::new(chain.as_bytes(), key.as_bytes(), None), "it has expired");
 
     let [old, new] = [yesterday, tomorrow()].map(|until| authority("middle", until, Some(&root)));
     assert_says(server(&old, tomorrow(), &[&old, &root]), "its issuer's certificate has expired");

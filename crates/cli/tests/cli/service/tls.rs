@@ -17,9 +17,34 @@ pub fn issue(folder: &Folder, name: &str, authority: Option<&str>) {
              -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1"
         );
     }
+    openssl(folder, &arguments);
+}
+
+fn openssl(folder: &Folder, arguments: &str) {
     let mut openssl = Command::new("openssl");
     let output = openssl.args(arguments.split(' ')).current_dir(folder.path("")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn an_expired_certificate_is_refused_on_reload_and_at_start() {
+    if !is_installed("openssl", "version") {
+        return;
+    }
+    let folder = Folder::of("xgb_binary");
+    issue(&folder, "ca", None);
+    issue(&folder, "server", Some("ca"));
+    let flags = "--tls-cert server.pem --tls-key server.key";
+    let replica = Replica::start(&folder, &format!("model.json {flags}"));
+
+    // Its last second is the present one.
+    openssl(&folder, "x509 -in server.pem -CA ca.pem -CAkey ca.key -days 0 -out server.pem");
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    assert_has(&replica.reload(), "it has expired");
+    let flags = format!("--listen 127.0.0.1:0 {flags}");
+    folder.exits(1, &format!("serve model.json {flags}"), "it has expired");
+    #[cfg(feature = "federated")]
+    folder.exits(1, &format!("federate arbiter {flags}"), "it has expired");
 }
 
 #[test]

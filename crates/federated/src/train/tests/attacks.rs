@@ -7,7 +7,7 @@ use super::*;
 use crate::scheme::field;
 
 /// Makes each party take the other for the first release, which always deals its batches afresh.
-fn as_first_release(_: (Role, Role), message: &mut Vec<u8>) {
+fn as_first_release(message: &mut [u8]) {
     let mark = greeting::DEALS_ONCE.0;
     if let Some(at) = message.windows(mark.len()).take(100).position(|bytes| bytes == mark) {
         message[at] ^= 1;
@@ -68,7 +68,7 @@ fn a_host_with_nine_columns_gets_the_labels_only_from_batches_that_change() {
         (correlation(guess.view(), labels.view()), [guest.leaks, host.leaks].concat())
     };
 
-    let (found, leaks) = attack(&as_first_release);
+    let (found, leaks) = attack(&|_, message| as_first_release(message));
     assert!(found > 0.99, "{found}");
     assert_eq!(leaks, [Role::Host, Role::Guest].map(|peer| Leak::NewBatches { peer }));
     // All that is left is each batch's fit to the host's columns.
