@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
+use rand::RngExt;
 use silentwood::net::{self, ServerTls, Token};
 use silentwood_link::party::{self, Invitation, Peer, PeerError};
 use silentwood_link::{Listener, Route, Transport};
@@ -117,7 +118,7 @@ pub fn invitation(role: &'static str, token: Option<Token>) -> Invitation {
 /// Both ends of a link over loopback, for parties that are threads of this process.
 pub fn loopback_pair() -> Result<(Peer, Peer)> {
     const ROLE: &str = "a thread of the demo";
-    let token = Token::new(&format!("{:032x}", rand::random::<u128>()))?;
+    let token = Token::new(&format!("{:032x}", silentwood_bfv::rng().random::<u128>()))?;
     scoring::runtime()?.block_on(async {
         let listener = Listener::bind("127.0.0.1:0", Transport::Loopback).await?;
         let route = Route::tcp(&listener.address().to_string())?;
