@@ -38,7 +38,10 @@ fn an_expired_certificate_is_refused_on_reload_and_at_start() {
     let replica = Replica::start(&folder, &format!("model.json {flags}"));
 
     // Its last second is the present one.
-    openssl(&folder, "x509 -in server.pem -CA ca.pem -CAkey ca.key -days 0 -out server.pem");
+    let request = "-subj /CN=server -addext subjectAltName=IP:127.0.0.1 -out server.csr";
+    openssl(&folder, &format!("req -new -key server.key {request}"));
+    let signing = "-CA ca.pem -CAkey ca.key -copy_extensions copy -days 0";
+    openssl(&folder, &format!("x509 -req -in server.csr {signing} -out server.pem"));
     std::thread::sleep(std::time::Duration::from_millis(1100));
     assert_has(&replica.reload(), "it has expired");
     let flags = format!("--listen 127.0.0.1:0 {flags}");

@@ -82,8 +82,8 @@ fn merging_stops_at_the_limit_on_leaf_values() {
     let rng = &mut StdRng::seed_from_u64(1);
     // A feature per level, so that no path is unreachable.
     let grow = |tree: Sketch, feature| at_least(feature, 0.5, tree.clone(), tree);
-    let host = (1..12).fold(stump(0, 0.5, rng.random()), grow);
-    let guest = |margin| at_least(11, 0.5, Sketch::Leaf(margin, 1.0), Sketch::Leaf(margin, 2.0));
+    let host = (1..14).fold(stump(0, 0.5, rng.random()), grow);
+    let guest = |margin| at_least(13, 0.5, Sketch::Leaf(margin, 1.0), Sketch::Leaf(margin, 2.0));
     let trees = (0..limits::CLASSES).map(guest).chain([host]);
-    assert_eq!(simplified(forest(12, Output::identity(limits::CLASSES), trees)).trees.len(), 2);
+    assert_eq!(simplified(forest(14, Output::identity(limits::CLASSES), trees)).trees.len(), 2);
 }
