@@ -26,6 +26,7 @@ from . import boosters, check, columns, heads
 from .folding import Folding, Input
 from .guess import guess_rows
 from .parts import Parts, column_names, take_apart
+from .rows import as_in_training
 from .sample import Sample
 from .trace import read_columns, same
 
@@ -45,13 +46,20 @@ def to_forest(estimator: Any, rows: Any, all_trees: bool) -> tuple[Forest, list[
         # Probes are unseen, missing and extreme on purpose.
         warnings.simplefilter("ignore")
         rows = guess_rows(estimator, parts.members[0]) if rows is None else rows
-        conversion = _Conversion(estimator, parts, Sample(rows, column_names(estimator)))
+        names = column_names(estimator)
+        sample = Sample(as_in_training(rows, names, parts.members[0]), names)
+        conversion = _Conversion(estimator, parts, sample)
         try:
             forest = conversion.run()
-        except ConversionError:
+        except (ConversionError, MemoryError):
             raise
         except ModelError as error:
             raise ConversionError(str(error)) from None
+        except Exception as error:  # The owner's own steps can raise anything.
+            raise ConversionError(
+                f"the steps fail on made-up rows ({type(error).__name__}: {error}); let functions "
+                "take any number as a float, or replace the custom part by a built-in one"
+            ) from error
     return forest, conversion.notes
 
 
@@ -71,6 +79,7 @@ class _Conversion:
     def run(self) -> Forest:
         with _unchecked():
             foldings = [Folding(member, self.sample) for member in self.parts.members]
+            columns.require_training_types(self.sample)
             self._settle_narrow_integers(foldings[0])
         used = {origin.column for folding in foldings for origin in folding.stage.origins}
         # Which of them a selector then drops is the owner's secret, so all count alike.
@@ -109,7 +118,9 @@ class _Conversion:
 
         if calibrated is not None:
             forest = heads.calibrate(calibrated, forests, is_float32=rounding > 0)
-        elif self.parts.target is not None:
+        elif len(forests) > 1:
+            forest = heads.side_by_side(forests)
+        if self.parts.target is not None:
             forest = heads.untransform(self.parts.target, forest)
         for rows, wanted, what in trials:
             if is_steep:
@@ -128,6 +139,8 @@ class _Conversion:
         probe, inputs = sample.varied(256), range(len(stage.origins))
         wanted = read_columns(stage.run(sample.build(probe)), inputs) if narrow else []
         for at in narrow:
+            if sample.columns[at].is_truth and sample.columns[at].is_encoded:
+                continue
             widened = stage.run(sample.build(probe | {at: probe[at].astype(np.float64)}))
             if not all(map(same, read_columns(widened, inputs), wanted)):
                 sample.columns[at].float_type = np.float32

@@ -63,7 +63,8 @@ def awkward_rows(sample: Sample, inputs: list[Input], predict: Callable[[Any], o
             cells = [*column.values, "unseen" if column.is_text else 987]
         elif column.categories is None:
             on = np.unique(starts.get(at, []))
-            cells = [*on.tolist(), *np.nextafter(on, -np.inf).tolist()]
+            # Zero is special to sparse matrices and to many functions.
+            cells = [*on.tolist(), *np.nextafter(on, -np.inf).tolist(), *[0.0] * (at in starts)]
         else:
             cells = column.categories + [column.stranger] * (at in starts and column.is_open)
         chosen = generator.permutation(objects(cells))[: _AWKWARD_ROWS // 2].tolist()
@@ -88,7 +89,9 @@ def compare(forest: Forest, rows: Any, wanted: Expected, rounding: float, what: 
         ours, theirs = getattr(found, name), getattr(wanted, name)
         if theirs is not None and ours.size:
             _require(agree(ours, theirs, rounding), name, what)
-    if wanted.labels is not None and found.schema.has("label"):
+    # XGBoost gives two labels a row if its objective for many classes has two.
+    has_labels = wanted.labels is not None and np.size(wanted.labels) == len(found.classes)
+    if has_labels and found.schema.has("label"):
         is_same = found.predictions() == np.ravel(wanted.labels)
         _require(is_same | _is_tied(found), "classes", what)
 

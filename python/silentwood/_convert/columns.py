@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._table import objects
+from .._table import is_a, objects
 from ..errors import ConversionError
 from .sample import Column, Sample, is_missing, one
 from .trace import STRANGE_TEXT
@@ -16,9 +16,24 @@ from .trace import STRANGE_TEXT
 Predict = Callable[[Any], object]
 
 
+def require_training_types(sample: Sample) -> None:
+    """An encoder of text finds every number unseen, and the reverse, so no check would notice."""
+    for column in sample.columns:
+        known = [value for value in column.known if value not in column.fills]
+        kinds = {isinstance(value, str) for value in known}
+        has_text = column.is_text and {isinstance(value, str) for value in column.values} != {False}
+        if column.is_encoded and not column.rewritten_by and kinds == {not has_text}:
+            raise ConversionError(
+                f'column "{column.name}" held {"numbers" if has_text else "text"} in training, '
+                "but not in X; give it the type that it had, and a cell that is not missing"
+            )
+
+
 def classify(sample: Sample, used: set[int], predict: Predict) -> None:
     """Settles which columns are required, and which are categorical, with their candidates."""
-    takes_missing = sample.screen({at: one(None) for at in range(len(sample.columns))}, predict)
+    # Beside a value, since a step may infer a column's type from its cells.
+    gaps = {at: objects([None, *column.values[:1]]) for at, column in enumerate(sample.columns)}
+    takes_missing = {at for at, cells in sample.screen(gaps, predict).items() if cells[0] is None}
     encoded = [
         at for at in used if sample.columns[at].is_encoded and not sample.columns[at].is_text
     ]
@@ -34,6 +49,7 @@ def classify(sample: Sample, used: set[int], predict: Predict) -> None:
             column.categories, column.stranger = ([], "") if is_listed else (None, None)
             continue
         is_numeric = not column.is_encoded or (column.is_used_as_number and at in takes_any_number)
+        is_listed |= column.is_truth and column.is_encoded
         if (is_listed or column.rewritten_by or not is_numeric) and not column.is_hashed:
             candidates[at] = objects(_candidates(column))
     taken = sample.screen(candidates, predict)
@@ -69,7 +85,8 @@ def describe(column: Column) -> dict[str, Any]:
 
 def _candidates(column: Column) -> list[Any]:
     """Its type's categories in their order, then all others sorted, which hides how they rank."""
-    if not all(isinstance(value, str | int | float) for value in column.values):
+    odd = [value for value in column.values if not isinstance(value, str | int | float)]
+    if not all(is_a(value, "pandas", "Interval") for value in odd):
         raise ConversionError(
             f'column "{column.name}" holds neither numbers nor text, but dates or the like; '
             "derive numbers from them before the pipeline"

@@ -11,7 +11,7 @@ from .._table import Cells, Floats, is_sparse, objects
 from ..errors import ConversionError
 from . import boosters, scikit
 from .parts import Member
-from .sample import Probe, Sample, one
+from .sample import Probe, Sample, category_lists, one
 from .stairs import Stairs, evaluate, sides, to_floats
 from .trace import Survey, Tracer, around, read_columns, width
 
@@ -27,6 +27,10 @@ class Folding:
         self.given = tracer.steps(member.steps)
         self.stage = tracer.steps(scikit.own_steps(member.estimator), self.given)
         data = self.stage.run(sample.build({}))
+        if member.steps and category_lists(data):
+            # A step that makes categories of text knows only those of the rows that it is given.
+            cells = {at: column.cells for at, column in enumerate(sample.columns)}
+            data = self.stage.run(sample.build(cells))
         trees = scikit.read(member.estimator) or boosters.read(member.estimator, data)
         if trees is None:
             raise ConversionError(
@@ -75,6 +79,9 @@ class Folding:
             stairs = []
             if at in heights:
                 side = sides(heights[at], self.cuts[at])
+                if at in self.trees.hashed:
+                    # Hashes are not on the scale of the cuts, so each has a stair of its own.
+                    side = np.unique(heights[at], return_inverse=True)[1]
                 begins = np.flatnonzero(np.diff(side, prepend=-2))
                 kept = starts[origin.column][begins], heights[at][begins]
                 stairs = list(zip(*(part.tolist() for part in kept), strict=True))

@@ -1,4 +1,4 @@
-"""What follows the forests: a calibration, or the inverse of a transformed target."""
+"""What follows the forests: a calibration, several targets, or the inverse of a transformed one."""
 
 from __future__ import annotations
 
@@ -17,11 +17,12 @@ from .trees import Output, regression, with_classes
 _MAGNIFIED = 1024.0
 #: How far, as a share, a float32 library's response may lie from the exact one.
 _FLOAT32_RESPONSE = 1e-6
-#: For each link, the function that undoes it.
-_UNLINKS: dict[str, Callable[[Floats], Floats]] = {
-    "Identity": np.positive,
-    "Exp": np.log,
-    "ExpM1": np.log1p,
+_Function = Callable[[Floats], Floats]
+#: Each link, and the function that undoes it.
+_LINKS: dict[str, tuple[_Function, _Function]] = {
+    "Identity": (np.positive, np.positive),
+    "Exp": (np.exp, np.log),
+    "ExpM1": (np.expm1, np.log1p),
 }
 
 
@@ -54,17 +55,26 @@ def calibrate(calibrated: Any, forests: list[Forest], is_float32: bool) -> Fores
     return _joined(forests, with_classes(output, classes, "Likeliest"))
 
 
+def side_by_side(forests: list[Forest]) -> Forest:
+    """One forest with the value of each of these regressors."""
+    link = _output(forests[0])["link"]
+    for forest in forests:
+        forest.rescale([(_output(forest)["scale"], 0.0)])
+    return _joined(forests, regression(len(forests), link))
+
+
 def untransform(target: Any, forest: Forest) -> Forest:
     """The forest whose values are the original targets. The inverse is known by its results."""
     inner, transformer = _output(forest), target.transformer_
     margins = inner["margins"]
     given = np.tile(np.linspace(-8, 8, 65)[:, None], (1, margins))
     found = np.asarray(transformer.inverse_transform(given.copy()), dtype=float)
-    for link, unlink in _UNLINKS.items() if inner["link"] == "Identity" else []:
-        line = unlink(found.reshape(given.shape))
+    found = found.reshape(given.shape)
+    for link, (apply, undo) in _LINKS.items() if inner["link"] == "Identity" else []:
+        line = undo(found)
         # Around the middle, where no function is near the end of its range.
-        factors, offsets = (line[36] - line[28]) / 2, line[32]
-        if np.allclose(line, given * factors + offsets, rtol=1e-6, atol=1e-6):
+        factors, offsets = line[36] - line[32], line[32]
+        if np.allclose(apply(given * factors + offsets), found, rtol=1e-6, atol=1e-6):
             forest.rescale(list(zip(factors * inner["scale"], offsets, strict=True)))
             return _joined([forest], regression(margins, link))
     raise ConversionError(

@@ -21,7 +21,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Parts:
-    """One member, or one for each fold of a calibration."""
+    """One member, or one for each fold of a calibration or for each of several targets."""
 
     members: list[Member]
     calibrated: Any = None
@@ -38,9 +38,19 @@ def take_apart(estimator: Any, steps: Steps | None = None) -> Parts:
         return take_apart(estimator.steps[-1][1], steps + list(estimator.steps[:-1]))
     if is_a(estimator, "sklearn", "CalibratedClassifierCV"):
         folds = _fitted(estimator, "calibrated_classifiers_")
-        return Parts([_member(estimator, fold.estimator, steps) for fold in folds], estimator)
+        return Parts(_members(estimator, [fold.estimator for fold in folds], steps), estimator)
     if is_a(estimator, "sklearn", "TransformedTargetRegressor"):
-        return Parts([_member(estimator, _fitted(estimator, "regressor_"), steps)], None, estimator)
+        members = _members(estimator, [_fitted(estimator, "regressor_")], steps)
+        return Parts(members, None, estimator)
+    if is_a(estimator, "sklearn", "MultiOutputRegressor"):
+        return Parts(_members(estimator, _fitted(estimator, "estimators_"), steps))
+    if is_a(estimator, "sklearn", "RFE"):
+        return take_apart(_fitted(estimator, "estimator_"), [*steps, ("selection", estimator)])
+    if is_a(estimator, "sklearn", "BaseThresholdClassifier"):
+        raise ConversionError(
+            f"a {type(estimator).__name__} is not supported; convert the estimator in it, and give "
+            "its threshold as decision_threshold"
+        )
     return Parts([Member(steps, estimator)])
 
 
@@ -56,13 +66,13 @@ def column_names(estimator: Any) -> list[str] | None:
     return None if made_up else [str(name) for name in names]
 
 
-def _member(outer: Any, inner: Any, steps: Steps) -> Member:
-    parts = take_apart(inner, steps)
-    if parts.calibrated is not None or parts.target is not None:
+def _members(outer: Any, inner: list[Any], steps: Steps) -> list[Member]:
+    parts = [take_apart(estimator, steps) for estimator in inner]
+    if any(part.calibrated is not None or part.target is not None for part in parts):
         raise ConversionError(
             f"this {type(outer).__name__} wraps another calibration or target; keep one of the two"
         )
-    return parts.members[0]
+    return [member for part in parts for member in part.members]
 
 
 def _fitted(estimator: Any, attribute: str) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -79,9 +79,12 @@ class Column:
 
     def __post_init__(self) -> None:
         self.values = distinct(self.cells)
-        self.is_text = any(not isinstance(value, int | float) for value in self.values) or any(
-            isinstance(value, str) for value in self.declared or []
+        self.is_text = str(self.dtype).lower().startswith("str") or any(
+            not isinstance(value, int | float) for value in [*self.values, *(self.declared or [])]
         )
+        self.is_truth = bool(self.values) and all(isinstance(v, bool) for v in self.values)
+        #: A cell that is not missing, if there is one. Steps may infer a type from it.
+        self.usual = self.cells[np.argmin(is_missing(self.cells)) :][:1]
 
     @property
     def is_open(self) -> bool:
@@ -99,7 +102,9 @@ class Column:
         if own.kind == "f":
             return numbers.astype(own)
         # Functions round narrow integers as they do narrow floats, so those keep to one type.
-        may_stay = own.itemsize >= 4 or self.is_encoded or self.is_hashed or cells.dtype == own
+        # A bisection's floats stay floats too, since a square of huge integers would wrap around.
+        is_wide = own.itemsize >= 4 and cells.dtype.kind != "f"
+        may_stay = is_wide or self.is_encoded or self.is_hashed or cells.dtype == own
         fits = may_stay and np.array_equal(numbers.astype(own), numbers)
         return cells.astype(own) if fits else numbers.astype(self.float_type)
 
@@ -109,7 +114,7 @@ class Sample:
 
     def __init__(self, rows: Any, names: list[str] | None) -> None:
         """`names` are the estimator's columns, if it has named ones."""
-        self.rows = _native_table(rows, names)
+        self.rows = rows
         read = table(self.rows)
         if read.rows == 0:
             raise ConversionError("X has no rows; give some that are like the training rows")
@@ -120,15 +125,15 @@ class Sample:
         self.columns = []
         for at, label in enumerate(labels[: read.width]):
             dtype = self.rows.dtype if dtypes is None else list(dtypes)[at]
-            cells = _numbers_if_nullable(read.cells(at), dtype, at in declared)
+            cells = _numbers_if_nullable(_hashable(read.cells(at)), dtype, at in declared)
             self.columns.append(Column(label, cells, dtype, self._blank(at), declared.get(at)))
 
     def build(self, probe: Probe) -> Any:
-        """A table like the sample with these cells. Its first row fills the rest."""
+        """A table like the sample with these cells. Its usual cells fill the rest."""
         count = max(map(len, probe.values()), default=1)
         columns = []
         for at, column in enumerate(self.columns):
-            given = probe.get(at, column.cells[:1])
+            given = probe.get(at, column.usual)
             # Padding with a given cell leaves the column's type to those cells alone.
             columns.append(column.typed(given[np.minimum(np.arange(count), len(given) - 1)]))
         if is_a(self.rows, "pandas", "DataFrame"):
@@ -193,23 +198,11 @@ class Sample:
         return None
 
 
-def _native_table(rows: Any, names: list[str] | None) -> Any:
-    """The rows as a table that estimators take, with the estimator's columns in its order."""
-    read = table(rows)
-    is_frame = is_a(rows, "pandas", "DataFrame") or is_a(rows, "polars", "DataFrame")
-    if read.names is not None and not is_frame:
-        import pandas
-
-        columns = {name: read.cells(at).tolist() for at, name in enumerate(read.names)}
-        is_arrow = hasattr(rows, "to_pandas")
-        rows, is_frame = rows.to_pandas() if is_arrow else pandas.DataFrame(columns), True
-    if is_frame:
-        has_all = read.names is not None and names is not None and set(names) <= set(read.names)
-        return rows[names] if has_all else rows
-    if is_sparse(rows):
-        return rows
-    array = np.asarray(rows)
-    return np.asarray(rows, dtype=object) if array.dtype.kind in "US" else array
+def _hashable(cells: Cells) -> Cells:
+    """Lists and the like as the text that a client makes of them."""
+    if cells.dtype != object:
+        return cells
+    return objects([cell if isinstance(cell, Hashable) else str(cell) for cell in cells])
 
 
 def _numbers_if_nullable(cells: Cells, dtype: Any, is_declared: bool) -> Cells:
@@ -238,7 +231,7 @@ def _polars_column(column: Column, cells: Cells) -> Any:
     polars = sys.modules["polars"]
     if cells.dtype != object:
         return polars.Series(column.name, cells, nan_to_null=True)
-    dtype = column.dtype
+    dtype = polars.String if column.dtype.is_nested() else column.dtype
     if is_a(dtype, "polars", "Enum"):
         dtype = polars.Enum(list(dict.fromkeys([*(column.declared or []), *distinct(cells)])))
     return polars.Series(column.name, cells.tolist(), dtype=dtype)

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from .._table import Cells, Floats
 from ..errors import ConversionError
 from .sample import Probe, Sample
-from .trace import Stage, Survey, read_columns
+from .trace import Stage, Survey, read_columns, same
 
 Keys = NDArray[np.int64]
 #: From a stage's table and some of its columns to those columns.
@@ -72,11 +72,11 @@ class Stairs:
     """The points of the numeric columns that one forest reads."""
 
     def __init__(self, sample: Sample, last: Stage) -> None:
-        self.sample = sample
+        self.sample, self.last = sample, last
         used = {origin.column for origin in last.origins}
         columns = [(at, sample.columns[at]) for at in sorted(used)]
         numeric = [at for at, c in columns if c.categories is None and not c.is_hashed]
-        lows, highs = self._ends(numeric, -1, last), self._ends(numeric, 1, last)
+        lows, highs = self._ends(numeric, -1), self._ends(numeric, 1)
         self.points = {at: np.unique(to_keys([lows[at], highs[at]])) for at in numeric}
 
     def survey(self, survey: Survey, read: Reader = read_columns) -> None:
@@ -84,6 +84,8 @@ class Stairs:
         stage, points = survey.stage, self.points
         outputs = [at for at, origin in enumerate(stage.origins) if origin.column in points]
         columns = {stage.origins[at].column for at in outputs}
+        if survey.unproven:
+            self._add_infinities(stage, outputs)
         # A function may lose values anywhere, so it is tried at more than the ends.
         seeds = {at: self._grid(at) if survey.unproven else points[at] for at in columns}
 
@@ -110,6 +112,17 @@ class Stairs:
         if survey.unproven:
             self._require_monotone(survey.unproven, stage, outputs)
 
+    def _add_infinities(self, stage: Stage, outputs: list[int]) -> None:
+        """Makes them points where a function replaces them, as cleaning steps often do."""
+        columns = {stage.origins[at].column for at in outputs}
+        for end, infinity in [(0, -np.inf), (-1, np.inf)]:
+            taken = self._taken(dict.fromkeys(columns, infinity))
+            probe = {c: np.array([to_floats(self.points[c])[end], infinity]) for c in taken}
+            for at, cells in evaluate(self.sample, stage, probe, outputs, read_columns).items():
+                column = stage.origins[at].column
+                if cells[1] not in (-np.inf, np.inf) and not same(cells[:1], cells[1:]):
+                    self.points[column] = np.union1d(self.points[column], to_keys(infinity))
+
     def _require_monotone(self, step: str, stage: Stage, outputs: list[int]) -> None:
         grids = {column: self._grid(column) for column in self.points}
         probe = {column: to_floats(grid) for column, grid in grids.items()}
@@ -133,12 +146,14 @@ class Stairs:
         keys = to_keys(np.concatenate([values[spread], _MAGNITUDES, -_MAGNITUDES, [0.0]]))
         return np.unique(np.concatenate([points, keys.clip(points[0], points[-1])]))
 
-    def _ends(self, columns: list[int], sign: int, stage: Stage) -> dict[int, float]:
+    def _taken(self, cells: dict[int, float]) -> Probe:
+        """Those of the cells that the steps neither refuse nor cast to too small an integer."""
+        with np.errstate(invalid="log", call=_CastsMustFit()):
+            return self.sample.screen({c: np.array([v]) for c, v in cells.items()}, self.last.run)
+
+    def _ends(self, columns: list[int], sign: int) -> dict[int, float]:
         """The furthest cell on one side that the steps take. Box-Cox, for one, refuses zero."""
-
-        def taken(cells: dict[int, float]) -> Probe:
-            return self.sample.screen({c: np.array([v]) for c, v in cells.items()}, stage.run)
-
+        taken = self._taken
         known = {c: [v for v in self.sample.columns[c].values if np.isfinite(v)] for c in columns}
         ends = {c: sign * max([_WIDEST, *map(abs, known[c])]) for c in columns}
         for column in ends.keys() - taken(ends).keys():
@@ -156,6 +171,14 @@ class Stairs:
                 inside, outside = (middle, outside) if is_taken else (inside, middle)
             ends[column] = to_floats(inside)[0]
         return ends
+
+
+class _CastsMustFit:
+    """A log for numpy's complaints. Its warnings would not do, since pandas silences them."""
+
+    def write(self, complaint: str) -> None:
+        if complaint.rstrip().endswith("in cast"):
+            raise OverflowError(complaint)
 
 
 class _Gaps:

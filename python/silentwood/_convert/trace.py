@@ -14,7 +14,7 @@ import numpy as np
 
 from .._table import Cells, Floats, is_a, is_sparse, objects, table
 from ..errors import ConversionError
-from .sample import Probe, Sample, distinct, is_missing, one
+from .sample import Column, Probe, Sample, distinct, is_missing, one
 
 _MONOTONE = {
     "Binarizer",
@@ -148,6 +148,9 @@ class Tracer:
             parts = [part for part in step.transformer_list if part[1] != "drop"]
             origins = [o for name, part in parts for o in self._branch(step, name, part, stage)]
         elif kind in _MONOTONE:
+            if is_sparse(stage.run(self.sample.build({}))):
+                # A gap stays a gap, while the tiny numbers around it become stored zeros.
+                self.surveys.append(Survey(stage, [around([0.0])] * len(inputs)))
             origins = self.as_numbers(inputs)
         elif kind in ("SimpleImputer", "MissingIndicator"):
             origins = self._imputer(step, stage)
@@ -171,11 +174,16 @@ class Tracer:
     def _columns(self, step: Any, stage: Stage) -> list[Origin]:
         from sklearn.utils import _safe_indexing
 
+        # It finds columns by name, so X may have them in another order, or lack dropped ones.
+        data, fitted = stage.run(self.sample.build({})), getattr(step, "feature_names_in_", None)
+        places = {name: at for at, name in enumerate(table(data).names or [])}
         origins = []
         for name, transformer, selection in step.transformers_:
             chosen = [int(at) for at in step._transformer_to_input_indices[name]]
             if transformer == "drop" or not chosen:
                 continue
+            if places and fitted is not None:
+                chosen = [places[fitted[at]] for at in chosen]
             key = chosen[0] if np.isscalar(selection) else chosen
 
             def select(data: Any, key: int | list[int] = key) -> Any:
@@ -209,6 +217,10 @@ class Tracer:
         """A step of the owner's own, which is known only by what it does to the sample's cells."""
         after = stage.then(function, [])
         probe = self.sample.varied(_TRACED_ROWS)
+        # An output shows its column only by moving with it, and X may be a single row.
+        others = {at: _unlike(column) for at, column in enumerate(self.sample.columns)}
+        for at, cells in self.sample.screen(others, after.run).items():
+            probe[at][-len(cells) :] = cells
 
         def outputs(probe: Probe) -> list[Cells]:
             data = after.run(self.sample.build(probe))
@@ -253,7 +265,7 @@ class Tracer:
         if of == len(stage.origins):
             return stage.origins[at].column
         columns = {origin.column: self.sample.columns[origin.column] for origin in stage.origins}
-        alike = [c for c, column in columns.items() if same(column.cells[:1], cells[:1])]
+        alike = [c for c, column in columns.items() if same(column.usual, cells[:1])]
         if len(alike) != 1:
             raise ConversionError(
                 f"output {at} of {label} is the same for all rows of X, so its column is unknown; "
@@ -267,6 +279,9 @@ class Tracer:
         """Whether output `at`, which made `cells` of the `given` ones, leaves its column raw."""
         column, present = self.sample.columns[raw], ~is_missing(given)
         is_raw = same(given[present].astype(object), cells[present].astype(object))
+        if column.is_truth and not (is_raw and cells.dtype == given.dtype):
+            # Both values are then tried, as what it does to other numbers does not matter.
+            column.is_encoded = True
         if is_raw and column.is_text:
             strange = self.sample.screen({raw: one(STRANGE_TEXT[0])}, after.run)
             data = after.run(self.sample.build(strange)) if strange else None
@@ -279,6 +294,20 @@ class Tracer:
         else:
             column.is_used_as_number |= not column.is_encoded
         return Origin(raw, is_raw=False)
+
+
+def _unlike(column: Column) -> Cells:
+    """Cells of a column's type that differ from its own, which may be all alike or lack a gap."""
+    kind, first = column.cells.dtype.kind, next(iter(column.values), 0)
+    cells: list[Any] = [np.nan] if kind == "f" else []
+    if len(column.values) < 2 and column.declared is None:
+        if column.is_truth:
+            cells.append(not first)
+        elif column.is_text:
+            cells += STRANGE_TEXT[:1] if isinstance(first, str) or not column.values else []
+        else:
+            cells += [first // 2, first // 2 + 1, first // 2 + 2]
+    return np.array(cells, dtype=column.cells.dtype)
 
 
 def _before_rewriting(names: list[Any], is_text: bool) -> list[Any]:
