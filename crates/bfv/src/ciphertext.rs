@@ -55,7 +55,7 @@ impl Ring {
     ) -> (Seed, Poly) {
         let seed: Seed = rng.random();
         let mask = sample::uniform(&seed, self.degree, &self.moduli(primes));
-        let mut error = sample::error(self.degree, rng);
+        let mut error = sample::error(self.kernel, self.degree, rng);
         let (mut body, mut lifted) =
             (Poly::scratch(self.degree, primes.len()), Poly::scratch(self.degree, 1));
         for ((body, mask), &prime) in
@@ -91,11 +91,11 @@ impl Ring {
     pub(crate) fn read_poly(&self, packed: &[u8], primes: &[u64]) -> Result<Poly, Error> {
         let mut poly = Poly::scratch(self.degree, primes.len());
         bits::unpack(packed, self.prime_bits(), &mut poly);
-        if poly
-            .components_mut()
-            .zip(primes)
-            .any(|(component, q)| component.iter().any(|residue| residue >= q))
-        {
+        // The top bit of a difference is set if the residue is too large.
+        let excess = |(component, q): (&mut [u64], &u64)| {
+            component.iter().fold(0, |excess, &residue| excess | (q - 1).wrapping_sub(residue))
+        };
+        if poly.components_mut().zip(primes).map(excess).any(|excess| excess >> 63 == 1) {
             return Err(Error::Malformed { fault: "a residue is not below its prime" });
         }
         Ok(poly)
@@ -135,30 +135,15 @@ impl Ring {
     pub fn multiply_accumulate(&self, terms: &[(&Poly, &Ciphertext)]) -> Ciphertext {
         self.tally.add(Work::Product, terms.len());
         self.tally.add(Work::Addition, terms.len() - 1);
-        Ciphertext(self.sum_of_products(terms, |ciphertext| ciphertext.0.each_ref()))
-    }
-
-    /// The same for ciphertexts whose masks are zero.
-    pub fn multiply_accumulate_bodies(&self, terms: &[(&Poly, &Poly)]) -> Poly {
-        let [body] = self.sum_of_products(terms, |body| [body]);
-        body
-    }
-
-    fn sum_of_products<T, const W: usize>(
-        &self,
-        terms: &[(&Poly, &T)],
-        polys: fn(&T) -> [&Poly; W],
-    ) -> [Poly; W] {
-        let primes = terms[0].0.primes();
-        let mut sums = [(); W].map(|()| Poly::scratch(self.degree, primes));
-        for prime in 0..primes {
+        let mut sums = [(); 2].map(|()| Poly::scratch(self.degree, terms[0].0.primes()));
+        let [body, mask] = &mut sums;
+        for (prime, outs) in body.components_mut().zip(mask.components_mut()).enumerate() {
             let components = terms.iter().map(|(plain, factor)| {
-                (plain.component(prime), polys(factor).map(|poly| poly.component(prime)))
+                (plain.component(prime), factor.0.each_ref().map(|poly| poly.component(prime)))
             });
-            let outs = sums.each_mut().map(|sum| &mut sum[prime * self.degree..][..self.degree]);
-            self.dot(prime, outs, &components.collect::<Vec<_>>());
+            self.dot(prime, outs.into(), &components.collect::<Vec<_>>());
         }
-        sums
+        Ciphertext(sums)
     }
 
     /// A ciphertext in SEAL's form: the coefficients of its body, then those of its mask.

@@ -28,6 +28,8 @@
 //! # Ok::<(), silentwood_bfv::Error>(())
 //! ```
 //!
+//! Where no slot needs another, a [`SlotwiseRing`] does without rotations.
+//!
 //! Bytes from anyone give an [`Error`]. Sizes that do not fit together, or a rotation without its
 //! key, are the caller's bug, and panic. No branch or address depends on a key or a plaintext. That
 //! holds of the source; the machine code has not been analysed.
@@ -42,7 +44,7 @@
 //! This crate is released in step with `silentwood`, whose interface is the stable one.
 
 mod backend;
-mod bits;
+pub mod bits;
 mod ciphertext;
 #[cfg(test)]
 mod conformance;
@@ -63,12 +65,16 @@ mod primes;
 #[cfg(feature = "wide")]
 mod public;
 mod random;
+mod ready;
 #[cfg(any(test, feature = "cuda"))]
 mod records;
 mod reply;
+mod residues;
 mod ring;
 mod sample;
 mod secret;
+mod slab;
+mod slotwise;
 mod spare;
 pub mod stored;
 mod switching;
@@ -92,9 +98,11 @@ pub use self::pool::Pool;
 pub use self::public::PublicZero;
 pub use self::random::rng;
 pub use self::reply::{Flood, Hidden};
+pub use self::residues::Modulus;
 pub use self::ring::Ring;
 pub use self::sample::Seed;
 pub use self::secret::{Decryptor, FreshZero, SecretKey};
+pub use self::slotwise::{Operand, SlotwiseKey, SlotwiseParameters, SlotwiseRing};
 pub use self::spare::keep_spare_below;
 pub use self::switching::Hoisted;
 #[cfg(feature = "wide")]

@@ -5,7 +5,7 @@ use crate::error::Error;
 /// A ring's degree and primes. Public.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parameters {
-    /// The coefficients in a polynomial: 8,192, 16,384 or 32,768.
+    /// The coefficients in a polynomial: 4,096, 8,192, 16,384 or 32,768.
     pub degree: usize,
     /// The primes of a fresh ciphertext. Keys have one more.
     pub primes: usize,
@@ -54,8 +54,9 @@ fn plain_bits(modulus: u64) -> u32 {
 }
 
 /// The HomomorphicEncryption.org bound for a ternary secret and 128-bit classical security.
-fn most_modulus_bits(degree: usize) -> u32 {
+pub(crate) fn most_modulus_bits(degree: usize) -> u32 {
     match degree {
+        4096 => 109,
         8192 => 218,
         16384 => 438,
         32768 => 881,

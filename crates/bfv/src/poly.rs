@@ -24,6 +24,11 @@ impl Poly {
         Self { block, start: (page + 5 * LINE * (number % PAGE)) % PAGE, degree }
     }
 
+    /// The memory that one takes.
+    pub fn memory_bytes(degree: usize, components: usize) -> usize {
+        (degree * components + PAGE) * size_of::<u64>()
+    }
+
     /// A copy of whole components.
     pub fn copy(degree: usize, residues: &[u64]) -> Self {
         let mut poly = Self::scratch(degree, residues.len() / degree);

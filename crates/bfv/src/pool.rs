@@ -20,6 +20,12 @@ impl<T> Pool<T> {
         self.items.lock().pop()
     }
 
+    /// Adds items until it has `count`, or is full.
+    pub fn stock(&self, count: usize, make: impl Fn() -> T) {
+        let missing = count.min(self.capacity).saturating_sub(self.items.lock().len());
+        (0..missing).for_each(|_| _ = self.top_up(|| Some(make())));
+    }
+
     /// Adds one item unless the pool is full or `make` fails, and returns whether it did.
     pub fn top_up(&self, make: impl FnOnce() -> Option<T>) -> bool {
         // The lock is not held while making, so a taker never waits for idle work.

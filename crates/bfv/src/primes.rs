@@ -3,7 +3,6 @@
 use crate::modular::multiply;
 
 /// The primes of this width that are 1 modulo `2 * degree`, from the largest down.
-#[cfg(any(test, not(feature = "seal")))]
 pub fn descending(degree: usize, bits: u32) -> impl Iterator<Item = u64> {
     let order = 2 * degree as u64;
     let multiples = (1 << (bits - 1)) / order + 1..(1 << bits) / order;

@@ -29,7 +29,7 @@ impl EvaluationKeys {
         let mut zero = ring.multiply_accumulate(&[(&ternary, &self.public)]);
         ternary.zeroize();
         for poly in &mut zero.0 {
-            let mut error = lift(sample::error(ring.degree, rng), ERROR_MODULUS);
+            let mut error = lift(sample::error(ring.kernel, ring.degree, rng), ERROR_MODULUS);
             ring.add(poly, &error);
             error.zeroize();
         }

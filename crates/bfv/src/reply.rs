@@ -13,7 +13,7 @@ use crate::keys::EvaluationKeys;
 use crate::modular::fractions;
 use crate::poly::Poly;
 use crate::ring::Ring;
-use crate::sample::{self, ERROR_MODULUS};
+use crate::sample;
 
 /// The widest number that the kernels take.
 const PIECE_BITS: u32 = 48;
@@ -45,7 +45,7 @@ impl Flood {
         let zero = ring.multiply_accumulate(&[(&ternary, &keys.public)]);
         Self {
             zero,
-            errors: [flood(ring, format, rng), small_error(ring, format.primes, rng)],
+            errors: [flood(ring, format, rng), ring.small_error(format.primes, rng)],
             format,
         }
     }
@@ -55,11 +55,22 @@ impl Flood {
         4 * format.primes * ring.degree * size_of::<u64>()
     }
 
+    /// A flood that also adds a plaintext, given by its coefficients.
+    pub(crate) fn adding(mut self, ring: &Ring, coefficients: &[u64]) -> Self {
+        ring.add_scaled_coefficients(&mut self.errors[0], coefficients, self.format.plain_modulus);
+        self
+    }
+
     /// Re-randomises and floods a ciphertext.
     pub fn hide(self, ring: &Ring, mut ciphertext: Ciphertext) -> Hidden {
         ring.add_to(&mut ciphertext, &self.zero);
-        let mut polys = ciphertext.0.map(|poly| ring.to_coefficients(poly));
-        polys.iter_mut().zip(&self.errors).for_each(|(poly, error)| ring.add(poly, error));
+        let finish = |poly, error| {
+            let mut poly = ring.to_coefficients(poly);
+            ring.add(&mut poly, error);
+            poly
+        };
+        let (Ciphertext([body, mask]), [first, second]) = (ciphertext, &self.errors);
+        let polys = rayon::join(|| finish(body, first), || finish(mask, second)).into();
         Hidden { polys, format: self.format }
     }
 }
@@ -100,13 +111,4 @@ fn flood(ring: &Ring, format: ReplyFormat, rng: &mut impl CryptoRng) -> Poly {
         ring.kernel.combine(q, component, 1, &terms);
     }
     flood
-}
-
-fn small_error(ring: &Ring, primes: usize, rng: &mut impl CryptoRng) -> Poly {
-    let error = sample::error(ring.degree, rng);
-    let mut lifted = Poly::scratch(ring.degree, primes);
-    for (component, &q) in lifted.components_mut().zip(&ring.primes) {
-        ring.kernel.lift(q, &error, ERROR_MODULUS, component);
-    }
-    lifted
 }

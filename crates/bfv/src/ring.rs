@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use rand::CryptoRng;
+use zeroize::Zeroize;
+
 use crate::error::Error;
 use crate::kernel::{Kernel, Term, Transform};
 use crate::linear::{MODULUS, Rotation};
@@ -9,17 +12,20 @@ use crate::modular::{inverse, multiply};
 use crate::parameters::Parameters;
 use crate::poly::Poly;
 use crate::primes::reverse;
+use crate::sample::{self, ERROR_MODULUS};
 use crate::tally::{Tally, Work};
 
 /// Polynomials modulo `X^degree + 1` and some primes, of which the last is for keys only.
 pub struct Ring {
     pub(crate) degree: usize,
     pub(crate) primes: Vec<u64>,
+    /// All but the last, or all if there is no switching key.
+    pub(crate) data_primes: usize,
     pub(crate) kernel: Kernel,
     #[cfg(feature = "seal")]
     pub(crate) seal: seal_sys::Context,
     pub(crate) transforms: Arc<[Transform]>,
-    slot_transform: Transform,
+    pub(crate) slot_transform: Transform,
     /// The evaluation that holds each slot.
     pub(crate) slot_order: Vec<u32>,
     pub(crate) tally: Tally,
@@ -53,6 +59,7 @@ impl Ring {
         let exponents = generated.clone().chain(generated.map(|power| 2 * degree - power));
         Ok(Self {
             degree,
+            data_primes,
             kernel,
             #[cfg(feature = "seal")]
             seal: seal_sys::Context::new(degree, &primes, slot_modulus)?,
@@ -74,7 +81,7 @@ impl Ring {
 
     /// The primes of a fresh ciphertext.
     pub fn data_primes(&self) -> usize {
-        self.primes.len() - 1
+        self.data_primes
     }
 
     /// The prime that slots are reduced by.
@@ -84,12 +91,30 @@ impl Ring {
 
     /// The coefficients of the plaintext with these slots, and zero in the others.
     pub fn encode_sparse(&self, slots: impl Iterator<Item = (usize, impl Into<u64>)>) -> Poly {
+        self.interpolate(self.evaluations(slots))
+    }
+
+    /// Its evaluations.
+    pub(crate) fn evaluations(&self, slots: impl Iterator<Item = (usize, impl Into<u64>)>) -> Poly {
         let mut values = Poly::scratch(self.degree, 1);
         let evaluations = &mut values[..];
         evaluations.fill(0);
         slots.for_each(|(slot, value)| evaluations[self.slot_order[slot] as usize] = value.into());
+        values
+    }
+
+    /// The coefficients of the plaintext with these evaluations.
+    pub(crate) fn interpolate(&self, mut values: Poly) -> Poly {
         self.tally.add(Work::Transform, 1);
-        self.slot_transform.inverse(evaluations);
+        self.slot_transform.inverse(&mut values);
+        values
+    }
+
+    /// Undoes [`interpolate`](Self::interpolate).
+    pub(crate) fn evaluate(&self, coefficients: &[u64]) -> Poly {
+        let mut values = Poly::scratch(self.degree, 1);
+        self.tally.add(Work::Transform, 1);
+        self.slot_transform.forward(coefficients, self.slot_modulus(), &mut values);
         values
     }
 
@@ -116,10 +141,7 @@ impl Ring {
     }
 
     fn decode_as<T>(&self, coefficients: &[u64], convert: impl Fn(u64) -> T) -> Vec<T> {
-        let mut values = Poly::scratch(self.degree, 1);
-        let evaluations = &mut values[..];
-        self.tally.add(Work::Transform, 1);
-        self.slot_transform.forward(coefficients, self.slot_modulus(), evaluations);
+        let evaluations = &self.evaluate(coefficients)[..];
         self.slot_order.iter().map(|&index| convert(evaluations[index as usize])).collect()
     }
 
@@ -138,21 +160,51 @@ impl Ring {
     /// It is scaled to `round(Q m / t)`, which is `(Q m - [Q m]_t) / t` and so `-[Q m]_t / t` modulo
     /// each prime of `Q`.
     pub fn add_scaled(&self, body: &mut Poly, coefficients: &[u64], t: u64) {
+        self.add_remainder(body, coefficients, t, |prime, remainder, lifted| {
+            self.forward(prime, remainder, t, lifted);
+        });
+    }
+
+    /// The same for a polynomial that is given as coefficients, which takes no transform.
+    pub(crate) fn add_scaled_coefficients(&self, body: &mut Poly, coefficients: &[u64], t: u64) {
+        self.add_remainder(body, coefficients, t, |prime, remainder, lifted| {
+            self.kernel.lift(self.primes[prime], remainder, t, lifted);
+        });
+    }
+
+    fn add_remainder(
+        &self,
+        body: &mut Poly,
+        coefficients: &[u64],
+        t: u64,
+        lift: impl Fn(usize, &[u64], &mut [u64]),
+    ) {
         let primes = &self.primes[..body.primes()];
         let (mut remainder, mut lifted) =
             (Poly::scratch(self.degree, 1), Poly::scratch(self.degree, 1));
         let q_mod_t = primes.iter().fold(1, |product, &q| multiply(product, q, t));
         self.kernel.combine(t, &mut remainder, 0, &[(coefficients, q_mod_t)]);
         for (prime, (component, &q)) in body.components_mut().zip(primes).enumerate() {
-            self.forward(prime, &remainder, t, &mut lifted);
+            lift(prime, &remainder, &mut lifted);
             self.kernel.combine(q, component, 1, &[(&lifted, q - inverse(t, q))]);
         }
+    }
+
+    /// A fresh error, as coefficients modulo the first `primes` primes.
+    pub(crate) fn small_error(&self, primes: usize, rng: &mut impl CryptoRng) -> Poly {
+        let mut error = sample::error(self.kernel, self.degree, rng);
+        let mut lifted = Poly::scratch(self.degree, primes);
+        for (component, &q) in lifted.components_mut().zip(&self.primes) {
+            self.kernel.lift(q, &error, ERROR_MODULUS, component);
+        }
+        error.zeroize();
+        lifted
     }
 
     /// Adds `other`, or its first components.
     pub fn add(&self, sum: &mut Poly, other: &Poly) {
         for (prime, component) in sum.components_mut().enumerate() {
-            self.kernel.combine(self.primes[prime], component, 1, &[(other.component(prime), 1)]);
+            self.kernel.add(self.primes[prime], component, other.component(prime));
         }
     }
 

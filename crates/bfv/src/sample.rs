@@ -4,6 +4,7 @@ use rand::distr::Uniform;
 use rand::rngs::ChaCha20Rng;
 use rand::{CryptoRng, Rng, RngExt, SeedableRng};
 
+use crate::kernel::Kernel;
 use crate::poly::Poly;
 
 /// What a uniform polynomial is expanded from.
@@ -20,8 +21,15 @@ pub fn uniform(seed: &Seed, degree: usize, primes: &[u64]) -> Poly {
     for (component, &q) in poly.components_mut().zip(primes) {
         let mask = q.next_power_of_two() - 1;
         rng.fill(component);
-        for residue in component {
+        let mut excess = 0;
+        for residue in &mut *component {
             *residue &= mask;
+            excess |= (q - 1).wrapping_sub(*residue);
+        }
+        if excess >> 63 == 0 {
+            continue;
+        }
+        for residue in component {
             while *residue >= q {
                 *residue = rng.next_u64() & mask;
             }
@@ -31,25 +39,43 @@ pub fn uniform(seed: &Seed, degree: usize, primes: &[u64]) -> Poly {
 }
 
 /// SEAL's error distribution: the difference of two sums of 21 bits, with deviation 3.24.
-pub fn error(degree: usize, rng: &mut impl CryptoRng) -> Poly {
+pub fn error(kernel: Kernel, degree: usize, rng: &mut impl CryptoRng) -> Poly {
     let mut poly = bits(degree, 42, rng);
-    for value in poly.iter_mut() {
-        *value = (u64::from(value.count_ones()) + ERROR_MODULUS - 21) % ERROR_MODULUS;
-    }
+    kernel.run(
+        #[inline(always)]
+        || {
+            for value in poly.iter_mut() {
+                *value = (u64::from(value.count_ones()) + ERROR_MODULUS - 21) % ERROR_MODULUS;
+            }
+        },
+    );
     poly
 }
 
 /// Coefficients that are uniform modulo 3.
 pub fn ternary(degree: usize, rng: &mut impl CryptoRng) -> Poly {
-    let (mut poly, trit) = (Poly::scratch(degree, 1), Uniform::new(0u32, 3).expect("0 is below 3"));
-    poly.fill_with(|| rng.sample(trit).into());
+    const TRITS: usize = 16;
+    let numbers = Uniform::new(0, 3u32.pow(TRITS as u32)).expect("a power is positive");
+    let mut poly = Poly::scratch(degree, 1);
+    for trits in poly.as_chunks_mut::<TRITS>().0 {
+        let mut number = rng.sample(numbers);
+        trits.iter_mut().for_each(|trit| (*trit, number) = ((number % 3).into(), number / 3));
+    }
     poly
 }
 
 /// Coefficients that are uniform below `2^bits`.
 pub fn bits(degree: usize, bits: u32, rng: &mut impl CryptoRng) -> Poly {
     let mut poly = Poly::scratch(degree, 1);
-    rng.fill(&mut poly[..]);
+    if bits <= 32 {
+        for values in poly.as_chunks_mut::<64>().0 {
+            let mut words = [0u32; 64];
+            rng.fill(&mut words);
+            *values = words.map(u64::from);
+        }
+    } else {
+        rng.fill(&mut poly[..]);
+    }
     poly.iter_mut().for_each(|value| *value &= (1 << bits) - 1);
     poly
 }

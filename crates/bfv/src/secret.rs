@@ -1,14 +1,16 @@
 //! The key holder's side: encrypting and decrypting.
 
-use rand::CryptoRng;
+use rand::{CryptoRng, RngExt};
+use zeroize::Zeroize;
 
 use crate::bits;
 use crate::engine::{Engine, Secret};
 use crate::error::Error;
 use crate::format::ReplyFormat;
+use crate::kernel::Kernel;
 use crate::poly::Poly;
 use crate::ring::{Ring, check_plain_modulus};
-use crate::sample::Seed;
+use crate::sample::{self, Seed};
 
 /// A ternary secret. Wiped on drop.
 pub struct SecretKey(pub(crate) Secret);
@@ -37,6 +39,7 @@ pub struct Decryptor {
     /// The fewest primes that hold a reply with bits to spare.
     primes: Vec<u64>,
     degree: usize,
+    kernel: Kernel,
 }
 
 impl SecretKey {
@@ -67,13 +70,41 @@ impl SecretKey {
         FreshZero { seed, body }
     }
 
+    /// What [`zero`](Self::zero) and [`FreshZero::encrypt`] do, with one transform for the error and
+    /// the plaintext together.
+    pub fn encrypt(
+        &self,
+        ring: &Ring,
+        coefficients: &[u64],
+        plain_modulus: u64,
+        primes: usize,
+        rng: &mut impl CryptoRng,
+    ) -> Vec<u8> {
+        let seed: Seed = rng.random();
+        let mask = sample::uniform(&seed, ring.degree, &ring.primes[..primes]);
+        let mut phase = ring.small_error(primes, rng);
+        ring.add_scaled_coefficients(&mut phase, coefficients, plain_modulus);
+        let (mut body, mut lifted) =
+            (Poly::scratch(ring.degree, primes), Poly::scratch(ring.degree, 1));
+        for (prime, (body, &q)) in body.components_mut().zip(&ring.primes).enumerate() {
+            let secret = ring.component(self.residues(), prime);
+            ring.dot(prime, [body], &[(mask.component(prime), [secret])]);
+            ring.forward(prime, phase.component(prime), q, &mut lifted);
+            ring.kernel.combine(q, body, q - 1, &[(&lifted, 1)]);
+        }
+        // With the ciphertext, its error gives the key away.
+        phase.zeroize();
+        lifted.zeroize();
+        ring.write_seeded(&seed, &body)
+    }
+
     /// Prepares to decrypt replies.
     pub fn decryptor(&self, ring: &Ring, format: ReplyFormat) -> Result<Decryptor, Error> {
         let count = (format.bits[1] + 8).div_ceil(ring.prime_bits()) as usize;
         check_plain_modulus(&ring.primes, format.plain_modulus)?;
         let engine = self.0.decryptor(ring, format.plain_modulus)?;
         let primes = ring.primes[..count].to_vec();
-        Ok(Decryptor { engine, format, primes, degree: ring.degree })
+        Ok(Decryptor { engine, format, primes, degree: ring.degree, kernel: ring.kernel })
     }
 }
 
@@ -123,14 +154,22 @@ impl Decryptor {
     /// Scales `count` packed numbers from modulo `2^width` to modulo the product of the primes.
     fn widen(&self, packed: &[u8], width: u32, count: usize, out: &mut [u64]) {
         let modulus: u128 = self.primes.iter().map(|&q| u128::from(q)).product();
-        let (whole, fraction) = (modulus >> width, modulus & ((1 << width) - 1));
-        let mut values = vec![0; count];
-        bits::unpack(packed, width, &mut values);
+        let whole = u128::from((modulus >> width) as u64);
+        let fraction = u128::from(modulus as u64 & ((1 << width) - 1));
+        // The kernels take a number in pieces of 48 bits, and sixteen numbers at a time.
+        let padded = count.next_multiple_of(16);
+        let mut pieces = Poly::scratch(self.degree, 2);
+        let (low, high) = pieces.split_at_mut(self.degree);
+        let (low, high) = (&mut low[..padded], &mut high[..padded]);
+        bits::unpack(packed, width, &mut low[..count]);
+        low[count..].fill(0);
+        for (low, high) in low.iter_mut().zip(&mut *high) {
+            let scaled = whole * u128::from(*low) + ((fraction * u128::from(*low)) >> width);
+            (*low, *high) = (scaled as u64 & ((1 << 48) - 1), (scaled >> 48) as u64);
+        }
         for (component, &q) in out.chunks_mut(self.degree).zip(&self.primes) {
-            for (residue, &value) in component.iter_mut().zip(&values) {
-                let scaled = whole * u128::from(value) + ((fraction * u128::from(value)) >> width);
-                *residue = (scaled % u128::from(q)) as u64;
-            }
+            let terms = [(&*low, 1), (&*high, (1 << 48) % q)];
+            self.kernel.combine(q, &mut component[..padded], 0, &terms);
         }
     }
 }

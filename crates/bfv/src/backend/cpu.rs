@@ -1,6 +1,6 @@
 //! Linear maps on this processor: baby-step giant-step, on evaluations throughout.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -11,9 +11,11 @@ use super::steps::{children, sources, terms, turned};
 use crate::ciphertext::Ciphertext;
 use crate::error::Error;
 use crate::keys::EvaluationKeys;
-use crate::linear::{LinearMap, MODULUS, Rotation, Shape, Source};
+use crate::linear::{LinearMap, Rotation, Shape, Source};
 use crate::poly::Poly;
+use crate::ready::{Factor, Factors, Ready};
 use crate::ring::Ring;
+use crate::tally::Work;
 
 /// Diagonals that are not kept encoded are multiplied this many at a time, to bound memory.
 const BATCH: usize = 32;
@@ -26,7 +28,7 @@ struct Matrix {
     map: LinearMap,
     primes: usize,
     /// The first diagonals, by output, source and offset.
-    encoded: Vec<Poly>,
+    encoded: Factors,
 }
 
 /// A map as the evaluation sees it, however its weights are kept.
@@ -35,7 +37,7 @@ struct Diagonals<'a> {
     shape: &'a Shape,
     primes: usize,
     /// A diagonal by its number, turned and lifted.
-    plaintext: Box<dyn Fn(usize) -> Cow<'a, Poly> + Sync + 'a>,
+    plaintext: Box<dyn Fn(usize) -> Factor<'a> + Sync + 'a>,
 }
 
 #[cfg(feature = "wide")]
@@ -56,8 +58,7 @@ impl Cpu {
             let source = shape.sources_of(output).nth(pair % shape.sources);
             let slots = diagonal(output, source.expect("it is below their number"), offset);
             let turned = (0..).map(super::steps::turn(shape, offset));
-            let coefficients = ring.encode_sparse(turned.zip(slots));
-            Cow::Owned(ring.lift(&coefficients, ring.slot_modulus(), primes))
+            ring.factor(ring.evaluations(turned.zip(slots)), primes)
         });
         Diagonals { ring, shape, primes, plaintext }.apply(inputs, keys, |_| None)
     }
@@ -70,10 +71,10 @@ impl Backend for Cpu {
         primes: usize,
         encoded: usize,
     ) -> Result<Box<dyn LoadedMap>, Error> {
-        let mut matrix = Matrix { ring: self.0.clone(), map, primes, encoded: Vec::new() };
-        matrix.encoded =
-            (0..encoded).into_par_iter().map(|diagonal| matrix.encode(diagonal)).collect();
-        Ok(Box::new(matrix))
+        let ring = self.0.clone();
+        let encoded =
+            ring.factors(encoded, primes, |number| ring.evaluations(turned(&map, number)))?;
+        Ok(Box::new(Matrix { ring, map, primes, encoded }))
     }
 
     fn rotate(
@@ -128,19 +129,15 @@ impl LoadedMap for Matrix {
             };
             let mut steps = vec![first];
             (1..shape.babies()).for_each(|n| steps.push(left(&steps[n - 1], shape.baby_stride())));
-            (source, steps)
+            (source, steps.into_iter().map(|body| [ring.ready(body)]).collect())
         };
         let babies: BTreeMap<_, _> = sources(shape).into_par_iter().map(baby_steps).collect();
 
         let diagonals = self.diagonals();
         outputs.par_iter_mut().enumerate().for_each(|(output, sum)| {
             let partial = |giant| {
-                diagonals.partial_sum(
-                    (output, giant),
-                    &babies,
-                    Ring::multiply_accumulate_bodies,
-                    Ring::add,
-                )
+                let [body] = diagonals.partial_sum((output, giant), &babies);
+                body
             };
             let partials: Vec<_> = (0..shape.giants()).into_par_iter().map(partial).collect();
             let body = partials.into_iter().rev().reduce(|later, mut body| {
@@ -155,17 +152,11 @@ impl LoadedMap for Matrix {
 
 impl Matrix {
     fn diagonals(&self) -> Diagonals<'_> {
-        let plaintext = Box::new(|diagonal: usize| {
-            self.encoded
-                .get(diagonal)
-                .map_or_else(|| Cow::Owned(self.encode(diagonal)), Cow::Borrowed)
-        });
-        Diagonals { ring: &self.ring, shape: self.map.shape(), primes: self.primes, plaintext }
-    }
-
-    fn encode(&self, diagonal: usize) -> Poly {
-        let coefficients = self.ring.encode_sparse(turned(&self.map, diagonal));
-        self.ring.lift(&coefficients, MODULUS.into(), self.primes)
+        let Self { ring, map, primes, encoded } = self;
+        let encode = |number| ring.factor(ring.evaluations(turned(map, number)), *primes);
+        let plaintext =
+            Box::new(move |number| encoded.get(number).unwrap_or_else(|| encode(number)));
+        Diagonals { ring, shape: map.shape(), primes: *primes, plaintext }
     }
 }
 
@@ -186,13 +177,17 @@ impl Diagonals<'_> {
             } else {
                 Cow::Borrowed(input)
             };
-            (source, steps(shape.baby_stride(), shape.babies()).spread(0, first))
+            let steps = steps(shape.baby_stride(), shape.babies()).spread(0, first).into_par_iter();
+            (source, steps.map(|step| step.into_owned().0.map(|poly| ring.ready(poly))).collect())
         };
         let babies: BTreeMap<_, _> = sources(shape).into_par_iter().map(baby_steps).collect();
 
         let output = |output| {
             let partial = |giant| {
-                self.partial_sum((output, giant), &babies, Ring::multiply_accumulate, Ring::add_to)
+                let products = terms(shape, output, giant).count();
+                ring.tally.add(Work::Product, products);
+                ring.tally.add(Work::Addition, products - 1);
+                Ciphertext(self.partial_sum((output, giant), &babies))
             };
             let sum = || steps(shape.giant_stride(), shape.giants()).gather(0, &partial);
             let (mut sum, constants) = rayon::join(sum, || constants(output));
@@ -203,28 +198,25 @@ impl Diagonals<'_> {
     }
 
     /// The products that share an output's giant step, of ciphertexts or of bodies.
-    fn partial_sum<T: Send + Sync>(
+    fn partial_sum<const W: usize>(
         &self,
         (output, giant): (usize, usize),
-        babies: &BTreeMap<Source, Vec<impl Borrow<T>>>,
-        multiply_accumulate: impl Fn(&Ring, &[(&Poly, &T)]) -> T + Sync,
-        add: fn(&Ring, &mut T, &T),
-    ) -> T {
+        babies: &BTreeMap<Source, Vec<[Ready; W]>>,
+    ) -> [Poly; W] {
         let terms = terms(self.shape, output, giant)
-            .map(|(diagonal, source, baby)| (diagonal, babies[&source][baby].borrow()));
-        let multiply = |terms: &[(usize, &T)]| {
-            let plaintexts: Vec<Cow<Poly>> =
-                terms.par_iter().map(|&(diagonal, _)| (self.plaintext)(diagonal)).collect();
+            .map(|(diagonal, source, baby)| (diagonal, &babies[&source][baby]));
+        let multiply = |terms: &[(usize, &[Ready; W])]| {
             let pairs =
-                plaintexts.iter().zip(terms).map(|(plaintext, &(_, baby))| (&**plaintext, baby));
-            multiply_accumulate(self.ring, &pairs.collect::<Vec<_>>())
+                terms.par_iter().map(|&(diagonal, baby)| ((self.plaintext)(diagonal), baby));
+            let mut sums = [(); W].map(|()| Poly::scratch(self.ring.degree, self.primes));
+            self.ring.sum_ready(&mut sums, false, &pairs.collect::<Vec<_>>());
+            sums
         };
-        let sums = terms.collect::<Vec<_>>().par_chunks(BATCH).map(multiply).reduce_with(
-            |mut sum, other| {
-                add(self.ring, &mut sum, &other);
-                sum
-            },
-        );
+        let add = |mut sums: [Poly; W], others: [Poly; W]| {
+            sums.iter_mut().zip(&others).for_each(|(sum, other)| self.ring.add(sum, other));
+            sums
+        };
+        let sums = terms.collect::<Vec<_>>().par_chunks(BATCH).map(multiply).reduce_with(add);
         sums.expect("a giant step has a diagonal")
     }
 }

@@ -1,312 +1,293 @@
 //! SEAL's negacyclic transform, on vectors of doubles.
 //!
-//! A pass does two layers of butterflies on four vectors. The last two layers pair values within
-//! runs of four, so they work on a block of four vectors that is first *dealt*. With vectors of two:
-//!
-//! ```text
-//! as stored   [a0 a1] [a2 a3] [b0 b1] [b2 b3]
-//! dealt       [a0 b0] [a1 b1] [a2 b2] [a3 b3]
-//! ```
-//!
-//! Going forward nothing is reduced until the end: a layer takes a bound `x` to
-//! `x + q * (1/2 + x / 2^53)`, which after 15 layers is below 2^52.
+//! A pass does [two layers](super::radix4). The first passes run over the whole polynomial, and the
+//! others over one *stretch* of it at a time, which stays in the nearest cache. The last two layers
+//! pair values within runs of four, so they work on blocks that are dealt.
 
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use pulp::{Simd, WithSimd};
 
-use super::vector::{Field, centred};
-use crate::modular::inverse;
+use super::radix4::{Block, Deal, gather, spread, times};
+use super::vector::{Factor, Field, centred};
+use crate::linear::MODULUS;
+use crate::modular::{inverse, multiply};
 use crate::primes::{reversed_powers, root};
+
+/// The values in a stretch, at most.
+const STRETCH: usize = 1024;
 
 /// Bits of a vector, as they lie in a polynomial. Between passes they are doubles.
 type Stored<S> = <S as Simd>::u64s;
-type Block<S> = [<S as Simd>::f64s; 4];
-
-/// An instruction set that can deal a block.
-pub trait Deal: Simd {
-    /// Vector `k` gets value `k` of each run of four.
-    fn deal(self, block: Block<Self>) -> Block<Self>;
-
-    /// Undoes [`deal`](Self::deal).
-    fn undeal(self, block: Block<Self>) -> Block<Self>;
-}
 
 pub struct Tables<S: Deal> {
     simd: S,
     q: u64,
     forward: Twiddles<S>,
     inverse: Twiddles<S>,
-    degree_inverse: f64,
+    /// One over the degree, and that times the inverse twiddles of the first group.
+    scale: [f64; 4],
 }
 
 struct Twiddles<S: Deal> {
-    /// Powers of the root in bit-reversed order: butterfly group `g` has groups `2g` and `2g + 1`
-    /// below it.
-    groups: Vec<f64>,
-    /// The same for the last two layers: a group for each run of a block, and those below them.
+    /// The twiddle of the first layer, whose square is -1.
+    i: f64,
+    /// The three twiddles of each butterfly group. Group `g` has `4g` to `4g + 3` two layers below.
+    groups: Vec<[f64; 3]>,
+    /// The same for the last two layers, with a group for each run of a block.
     blocks: Vec<[S::f64s; 3]>,
 }
 
 impl<S: Deal> Twiddles<S> {
     fn new(degree: usize, q: u64, root: u64) -> Self {
-        let mut groups: Vec<f64> =
-            reversed_powers(degree, q, root).into_iter().map(|power| centred(power, q)).collect();
-        let width = size_of::<S::f64s>() / size_of::<f64>();
-        let vector = |first: usize, step: usize| {
-            let values: Vec<f64> = (0..width).map(|n| groups[first + step * n]).collect();
-            bytemuck::pod_read_unaligned(cast_slice(&values))
+        let powers = reversed_powers(degree, q, root);
+        let of = |g: usize| [powers[2 * g], powers[g], multiply(powers[2 * g], powers[g], q)];
+        let mut groups: Vec<_> = (0..degree / 2).map(|g| of(g).map(|w| centred(w, q))).collect();
+        let block = |runs: &[[f64; 3]]| {
+            [0, 1, 2].map(|n| {
+                let values: Vec<f64> = runs.iter().map(|run| run[n]).collect();
+                bytemuck::pod_read_unaligned(cast_slice(&values))
+            })
         };
-        let block = |g: usize| [vector(g, 1), vector(2 * g, 2), vector(2 * g + 1, 2)];
-        let blocks = (degree / 4..degree / 2).step_by(width).map(block).collect();
-        groups.truncate(degree / 4);
-        Self { groups, blocks }
+        let blocks = groups.split_off(degree / 4).chunks(S::F64_LANES).map(block).collect();
+        Self { i: centred(powers[1], q), groups, blocks }
     }
 
     #[inline(always)]
-    fn of(&self, simd: S, group: usize) -> [S::f64s; 3] {
-        let w = &self.groups;
-        [
-            simd.splat_f64s(w[group]),
-            simd.splat_f64s(w[2 * group]),
-            simd.splat_f64s(w[2 * group + 1]),
-        ]
+    fn of(&self, field: Field<S>, group: usize) -> [Factor<S>; 3] {
+        let [a, b, c] = self.groups[group];
+        [field.scalar(a), field.scalar(b), field.scalar(c)]
     }
 
-    /// The runs of four in a polynomial.
-    fn runs(&self) -> usize {
-        self.groups.len()
+    fn degree(&self) -> usize {
+        4 * self.groups.len()
+    }
+
+    /// The groups of the second pass. An odd number of layers starts with a single one.
+    fn second_groups(&self) -> usize {
+        if self.degree().ilog2() % 2 == 1 { 2 } else { 4 }
+    }
+
+    /// The stretches, each of which is one butterfly group.
+    fn stretches(&self) -> usize {
+        (self.degree() / STRETCH).max(self.second_groups())
     }
 }
 
 impl<S: Deal> Tables<S> {
     pub fn new(simd: S, degree: usize, q: u64) -> Self {
         let root = root(degree, q);
-        Self {
-            simd,
-            q,
-            forward: Twiddles::new(degree, q, root),
-            inverse: Twiddles::new(degree, q, inverse(root, q)),
-            degree_inverse: centred(inverse(degree as u64, q), q),
-        }
+        let (forward, backward) =
+            (Twiddles::new(degree, q, root), Twiddles::new(degree, q, inverse(root, q)));
+        let [a, b, c] = backward.groups[1];
+        let scaled = |w: f64| multiply((w + q as f64) as u64, inverse(degree as u64, q), q);
+        let scale = [1.0, a, b, c].map(|w| centred(scaled(w), q));
+        Self { simd, q, forward, inverse: backward, scale }
     }
 
-    pub fn forward(&self, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
-        assert_eq!([coefficients.len(), out.len()], [4 * self.forward.runs(); 2]);
+    /// If `READY`, coefficients and evaluations are both doubles near zero.
+    pub fn forward<const READY: bool>(&self, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
+        assert_eq!([coefficients.len(), out.len()], [self.forward.degree(); 2]);
         let (coefficients, out) = (cast_slice(coefficients), cast_slice_mut(out));
-        Simd::vectorize(self.simd, Forward { tables: self, coefficients, modulus, out });
+        Simd::vectorize(
+            self.simd,
+            Forward::<S, READY> { tables: self, coefficients, modulus, out },
+        );
     }
 
-    pub fn inverse(&self, values: &mut [u64]) {
-        assert_eq!(values.len(), 4 * self.inverse.runs());
-        Simd::vectorize(self.simd, Inverse { tables: self, values: cast_slice_mut(values) });
+    /// If `READY`, the coefficients are the doubles nearest to zero.
+    pub fn inverse<const READY: bool>(&self, values: &mut [u64]) {
+        assert_eq!(values.len(), self.inverse.degree());
+        let values = cast_slice_mut(values);
+        match self.q == MODULUS.into() {
+            true => Simd::vectorize(self.simd, Inverse::<S, true, READY> { tables: self, values }),
+            false => {
+                Simd::vectorize(self.simd, Inverse::<S, false, READY> { tables: self, values })
+            }
+        }
     }
 }
 
-struct Forward<'a, S: Deal> {
+struct Forward<'a, S: Deal, const READY: bool> {
     tables: &'a Tables<S>,
     coefficients: &'a [Stored<S>],
     modulus: u64,
     out: &'a mut [Stored<S>],
 }
 
-impl<S: Deal> WithSimd for Forward<'_, S> {
+impl<S: Deal, const READY: bool> WithSimd for Forward<'_, S, READY> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<Any: Simd>(self, _: Any) {
         let Self { tables, coefficients, modulus, out } = self;
-        let (simd, twiddles, vectors) = (tables.simd, &tables.forward, out.len());
-        let field = Field::new(simd, tables.q);
+        let (simd, twiddles, field) =
+            (tables.simd, &tables.forward, Field::new(tables.simd, tables.q));
+        let (i, w, quarter) = (field.scalar(twiddles.i), twiddles.of(field, 1), out.len() / 4);
+        let mut groups = twiddles.second_groups();
 
-        // An odd number of layers starts with a single one.
-        let mut groups = 1 << (twiddles.runs().ilog2() % 2);
-        let (lower, upper) = out.split_at_mut(vectors / 2);
-        let inputs = coefficients.iter().zip(&coefficients[vectors / 2..]);
-        for ((x, y), (&a, &b)) in lower.iter_mut().zip(upper).zip(inputs) {
-            let mut pair = [field.load_centred(a, modulus), field.load_centred(b, modulus)];
-            if groups == 2 {
-                pair = spread(field, pair, simd.splat_f64s(twiddles.groups[1]));
-            }
-            [*x, *y] = cast::<_, [Stored<S>; 2]>(pair);
+        let (lower, upper) = coefficients.split_at(2 * quarter);
+        let inputs = lower.iter().zip(&lower[quarter..]).zip(upper.iter().zip(&upper[quarter..]));
+        for (targets, ((&a, &b), (&c, &d))) in quarters(out).zip(inputs) {
+            let [a, b, c, d]: Block<S> = match READY {
+                true => cast([a, b, c, d]),
+                false => [
+                    field.load_centred(a, modulus),
+                    field.load_centred(b, modulus),
+                    field.load_centred(c, modulus),
+                    field.load_centred(d, modulus),
+                ],
+            };
+            let block = if groups == 2 {
+                let (c, d) = (field.times(c, i), field.times(d, i));
+                [simd.add_f64s(a, c), simd.add_f64s(b, d), simd.sub_f64s(a, c), simd.sub_f64s(b, d)]
+            } else {
+                spread(field, [a, b, c, d], w, i)
+            };
+            put::<S>(targets, cast(block));
         }
-        while groups < twiddles.runs() {
-            pass::<S, true>(field, out, twiddles, groups);
+        while groups < twiddles.stretches() {
+            pass::<S, true, false>(field, out, twiddles, groups, groups);
             groups *= 4;
         }
-        for (blocks, w) in out
-            .as_chunks_mut::<4>()
-            .0
-            .as_chunks_mut::<2>()
-            .0
-            .iter_mut()
-            .zip(twiddles.blocks.as_chunks::<2>().0)
-        {
-            let dealt = [simd.deal(cast(blocks[0])), simd.deal(cast(blocks[1]))];
-            for (block, values) in blocks.iter_mut().zip(two_layers::<S, true>(field, dealt, *w)) {
-                for (out, x) in block.iter_mut().zip(simd.undeal(values)) {
-                    *out = field.store(field.reduce(x));
-                }
+
+        let vectors = out.len() / groups;
+        let stretches =
+            out.chunks_exact_mut(vectors).zip(twiddles.blocks.chunks_exact(vectors / 4));
+        for ((stretch, blocks), group) in stretches.zip(groups..) {
+            let mut count = 1;
+            while count * groups < twiddles.groups.len() {
+                pass::<S, true, false>(field, stretch, twiddles, group * count, count);
+                count *= 4;
+            }
+            for (block, w) in stretch.as_chunks_mut::<4>().0.iter_mut().zip(blocks) {
+                let values = spread(field, simd.deal(cast(*block)), field.vectors(*w), i);
+                *block = cast(simd.undeal(values));
+            }
+            // By itself, since a longer chain of steps would wait on latency.
+            for x in stretch {
+                let reduced = field.reduce(cast(*x));
+                *x = if READY { cast(reduced) } else { field.store(reduced) };
             }
         }
     }
 }
 
-struct Inverse<'a, S: Deal> {
+struct Inverse<'a, S: Deal, const NARROW: bool, const READY: bool> {
     tables: &'a Tables<S>,
     values: &'a mut [Stored<S>],
 }
 
-impl<S: Deal> WithSimd for Inverse<'_, S> {
+impl<S: Deal, const NARROW: bool, const READY: bool> WithSimd for Inverse<'_, S, NARROW, READY> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<Any: Simd>(self, _: Any) {
         let Self { tables, values } = self;
-        let (simd, twiddles, vectors) = (tables.simd, &tables.inverse, values.len());
-        let field = Field::new(simd, tables.q);
+        let (simd, twiddles, field) =
+            (tables.simd, &tables.inverse, Field::new(tables.simd, tables.q));
+        let (i, mut groups) = (field.scalar(twiddles.i), twiddles.stretches());
 
-        for (blocks, w) in values
-            .as_chunks_mut::<4>()
-            .0
-            .as_chunks_mut::<2>()
-            .0
-            .iter_mut()
-            .zip(twiddles.blocks.as_chunks::<2>().0)
-        {
-            let mut loaded: [Block<S>; 2] = cast(*blocks);
-            for x in loaded.as_flattened_mut() {
-                *x = field.load(cast(*x));
+        let vectors = values.len() / groups;
+        let stretches =
+            values.chunks_exact_mut(vectors).zip(twiddles.blocks.chunks_exact(vectors / 4));
+        for ((stretch, blocks), group) in stretches.zip(groups..) {
+            for (block, w) in stretch.as_chunks_mut::<4>().0.iter_mut().zip(blocks) {
+                let [a, b, c, d] = *block;
+                let dealt = simd.deal([field.load(a), field.load(b), field.load(c), field.load(d)]);
+                *block = cast(simd.undeal(gather::<S, NARROW>(field, dealt, field.vectors(*w), i)));
             }
-            let dealt = [simd.deal(loaded[0]), simd.deal(loaded[1])];
-            let [first, second] = two_layers::<S, false>(field, dealt, *w);
-            *blocks = cast([simd.undeal(first), simd.undeal(second)]);
+            let mut count = twiddles.groups.len() / groups;
+            while count > 1 {
+                count /= 4;
+                pass::<S, false, NARROW>(field, stretch, twiddles, group * count, count);
+            }
         }
-        let mut groups = twiddles.runs();
-        while groups >= 4 {
+        while groups > twiddles.second_groups() {
             groups /= 4;
-            pass::<S, false>(field, values, twiddles, groups);
+            pass::<S, false, NARROW>(field, values, twiddles, groups, groups);
         }
-        let scale = simd.splat_f64s(tables.degree_inverse);
-        let (lower, upper) = values.split_at_mut(vectors / 2);
-        for (x, y) in lower.iter_mut().zip(upper) {
-            let mut pair = cast([*x, *y]);
-            if groups == 2 {
-                pair = gather(field, pair, simd.splat_f64s(twiddles.groups[1]));
-            }
-            *x = field.store(field.multiply(pair[0], scale));
-            *y = field.store(field.multiply(pair[1], scale));
+
+        let [scale, w1, w2, w3] = tables.scale;
+        let (scale, w) =
+            (field.scalar(scale), [field.scalar(w1), field.scalar(w2), field.scalar(w3)]);
+        for targets in quarters(values) {
+            let block @ [a, b, c, d]: Block<S> = get::<S>(&targets);
+            let [a, b, c, d] = if groups == 2 {
+                [
+                    times::<S, NARROW>(field, simd.add_f64s(a, c), scale),
+                    times::<S, NARROW>(field, simd.add_f64s(b, d), scale),
+                    times::<S, NARROW>(field, simd.sub_f64s(a, c), w[1]),
+                    times::<S, NARROW>(field, simd.sub_f64s(b, d), w[1]),
+                ]
+            } else {
+                let [a, b, c, d] = gather::<S, NARROW>(field, block, w, i);
+                [times::<S, NARROW>(field, a, scale), b, c, d]
+            };
+            let block = match (READY, NARROW) {
+                (true, true) => cast([a, b, c, d]),
+                (true, false) => {
+                    cast([field.reduce(a), field.reduce(b), field.reduce(c), field.reduce(d)])
+                }
+                _ => [field.store(a), field.store(b), field.store(c), field.store(d)],
+            };
+            put::<S>(targets, block);
         }
     }
 }
 
-/// The layer with `groups` butterfly groups, and the one below it.
+/// Two layers of `count` neighbouring butterfly groups, which make up `values`.
 #[inline(always)]
-fn pass<S: Deal, const FORWARD: bool>(
+fn pass<S: Deal, const FORWARD: bool, const NARROW: bool>(
     field: Field<S>,
     values: &mut [Stored<S>],
     twiddles: &Twiddles<S>,
-    groups: usize,
+    first: usize,
+    count: usize,
 ) {
-    let quarter = values.len() / groups / 4;
-    if quarter == 1 {
-        for (n, blocks) in values.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-            let w = [
-                twiddles.of(field.simd, groups + 2 * n),
-                twiddles.of(field.simd, groups + 2 * n + 1),
-            ];
-            *blocks = cast(two_layers::<S, FORWARD>(field, cast(*blocks), w));
+    let i = field.scalar(twiddles.i);
+    if values.len() == 4 * count {
+        for (block, &[a, b, c]) in
+            values.as_chunks_mut::<4>().0.iter_mut().zip(&twiddles.groups[first..])
+        {
+            let w = [field.scalar(a), field.scalar(b), field.scalar(c)];
+            *block = cast(step::<S, FORWARD, NARROW>(field, cast(*block), w, i));
         }
         return;
     }
-    for (n, group) in values.as_chunks_mut::<2>().0.chunks_exact_mut(2 * quarter).enumerate() {
-        let w = twiddles.of(field.simd, groups + n);
-        let (lower, upper) = group.split_at_mut(quarter);
-        let ((a, b), (c, d)) = (lower.split_at_mut(quarter / 2), upper.split_at_mut(quarter / 2));
-        for (((a, b), c), d) in a.iter_mut().zip(b).zip(c).zip(d) {
-            let loaded = cast([[a[0], b[0], c[0], d[0]], [a[1], b[1], c[1], d[1]]]);
-            let [x, y]: [[Stored<S>; 4]; 2] = cast(two_layers::<S, FORWARD>(field, loaded, [w, w]));
-            (*a, *b, *c, *d) = ([x[0], y[0]], [x[1], y[1]], [x[2], y[2]], [x[3], y[3]]);
+    for (values, group) in values.chunks_exact_mut(values.len() / count).zip(first..) {
+        let w = twiddles.of(field, group);
+        for targets in quarters(values) {
+            let block = step::<S, FORWARD, NARROW>(field, get::<S>(&targets), w, i);
+            put::<S>(targets, cast(block));
         }
     }
 }
 
-/// Two independent sets of four vectors, side by side because one alone waits on latency.
 #[inline(always)]
-fn two_layers<S: Deal, const FORWARD: bool>(
+fn step<S: Simd, const FORWARD: bool, const NARROW: bool>(
     field: Field<S>,
-    mut x: [Block<S>; 2],
-    w: [[S::f64s; 3]; 2],
-) -> [Block<S>; 2] {
-    if FORWARD {
-        for (x, w) in x.iter_mut().zip(w) {
-            [x[0], x[2]] = spread(field, [x[0], x[2]], w[0]);
-            [x[1], x[3]] = spread(field, [x[1], x[3]], w[0]);
-        }
-        for (x, w) in x.iter_mut().zip(w) {
-            [x[0], x[1]] = spread(field, [x[0], x[1]], w[1]);
-            [x[2], x[3]] = spread(field, [x[2], x[3]], w[2]);
-        }
-    } else {
-        for (x, w) in x.iter_mut().zip(w) {
-            [x[0], x[1]] = gather(field, [x[0], x[1]], w[1]);
-            [x[2], x[3]] = gather(field, [x[2], x[3]], w[2]);
-        }
-        for (x, w) in x.iter_mut().zip(w) {
-            [x[0], x[2]] = gather(field, [x[0], x[2]], w[0]);
-            [x[1], x[3]] = gather(field, [x[1], x[3]], w[0]);
-            // The only value that met no product.
-            x[0] = field.reduce(x[0]);
-        }
-    }
-    x
+    block: Block<S>,
+    w: [Factor<S>; 3],
+    i: Factor<S>,
+) -> Block<S> {
+    if FORWARD { spread(field, block, w, i) } else { gather::<S, NARROW>(field, block, w, i) }
 }
 
-/// The Cooley-Tukey butterfly.
+/// A vector from each quarter, in turn.
 #[inline(always)]
-fn spread<S: Simd>(field: Field<S>, [x, y]: [S::f64s; 2], w: S::f64s) -> [S::f64s; 2] {
-    let product = field.multiply(y, w);
-    [field.simd.add_f64s(x, product), field.simd.sub_f64s(x, product)]
+fn quarters<T>(values: &mut [T]) -> impl Iterator<Item = [&mut T; 4]> {
+    let quarter = values.len() / 4;
+    let (lower, upper) = values.split_at_mut(2 * quarter);
+    let ((a, b), (c, d)) = (lower.split_at_mut(quarter), upper.split_at_mut(quarter));
+    a.iter_mut().zip(b).zip(c).zip(d).map(|(((a, b), c), d)| [a, b, c, d])
 }
 
-/// The Gentleman-Sande butterfly.
 #[inline(always)]
-fn gather<S: Simd>(field: Field<S>, [x, y]: [S::f64s; 2], w: S::f64s) -> [S::f64s; 2] {
-    [field.simd.add_f64s(x, y), field.multiply(field.simd.sub_f64s(x, y), w)]
+fn get<S: Simd>([a, b, c, d]: &[&mut Stored<S>; 4]) -> Block<S> {
+    cast([**a, **b, **c, **d])
 }
 
-#[cfg(target_arch = "x86_64")]
-impl Deal for pulp::x86::V3 {
-    #[inline(always)]
-    fn deal(self, block: Block<Self>) -> Block<Self> {
-        let (avx, [a, b, c, d]): (_, [_; 4]) = (self.avx, cast(block));
-        let (ab_even, ab_odd) = (avx._mm256_unpacklo_pd(a, b), avx._mm256_unpackhi_pd(a, b));
-        let (cd_even, cd_odd) = (avx._mm256_unpacklo_pd(c, d), avx._mm256_unpackhi_pd(c, d));
-        cast([
-            avx._mm256_permute2f128_pd::<0x20>(ab_even, cd_even),
-            avx._mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd),
-            avx._mm256_permute2f128_pd::<0x31>(ab_even, cd_even),
-            avx._mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd),
-        ])
-    }
-
-    /// With vectors of four, dealing transposes.
-    #[inline(always)]
-    fn undeal(self, block: Block<Self>) -> Block<Self> {
-        self.deal(block)
-    }
-}
-
-#[cfg(target_arch = "aarch64")]
-impl Deal for pulp::aarch64::Neon {
-    #[inline(always)]
-    fn deal(self, block: Block<Self>) -> Block<Self> {
-        let [a0, a1, a2, a3, b0, b1, b2, b3]: [f64; 8] = cast(block);
-        cast([a0, b0, a1, b1, a2, b2, a3, b3])
-    }
-
-    #[inline(always)]
-    fn undeal(self, block: Block<Self>) -> Block<Self> {
-        let [a0, b0, a1, b1, a2, b2, a3, b3]: [f64; 8] = cast(block);
-        cast([a0, a1, a2, a3, b0, b1, b2, b3])
-    }
+#[inline(always)]
+fn put<S: Simd>([a, b, c, d]: [&mut Stored<S>; 4], block: [Stored<S>; 4]) {
+    [*a, *b, *c, *d] = block;
 }

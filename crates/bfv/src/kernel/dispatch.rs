@@ -68,14 +68,74 @@ impl Kernel {
     /// Sets `outs[w]` to the sum of `x * ys[w]` over all terms `(x, ys)`, slot by slot. Here and
     /// below, `q` is below 2^48, and all slices have one length, a multiple of 16.
     pub fn dot<const W: usize>(self, q: u64, outs: [&mut [u64]; W], terms: &[Term<W>]) {
+        self.products::<W, false>(q, outs, false, terms);
+    }
+
+    /// The same for operands that are [ready](Self::make_ready). If it `adds`, that is to the
+    /// residues that `outs` have.
+    pub(crate) fn dot_ready<const W: usize>(
+        self,
+        q: u64,
+        outs: [&mut [u64]; W],
+        adds: bool,
+        terms: &[Term<W>],
+    ) {
+        self.products::<W, true>(q, outs, adds, terms);
+    }
+
+    /// Puts residues in the form that this kernel multiplies, and that nothing else can read.
+    pub(crate) fn make_ready(self, q: u64, residues: &mut [u64]) {
         match self {
-            Self::Portable => portable::dot(q, outs, terms),
+            Self::Portable => _ = (q, residues),
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            _ => self.run(
+                #[inline(always)]
+                || vector::make_ready(q, residues),
+            ),
+        }
+    }
+
+    fn products<const W: usize, const READY: bool>(
+        self,
+        q: u64,
+        outs: [&mut [u64]; W],
+        adds: bool,
+        terms: &[Term<W>],
+    ) {
+        match self {
+            Self::Portable => portable::dot(q, outs, adds, terms),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2(simd) => vector::dot(simd, simd.sse, q, outs, terms),
+            Self::Avx2(simd) => vector::dot::<W, READY>(simd, simd.sse, q, outs, adds, terms),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512(simd) => vector::dot(simd, simd.sse, q, outs, terms),
+            Self::Avx512(simd) => vector::dot::<W, READY>(simd, simd.sse, q, outs, adds, terms),
             #[cfg(target_arch = "aarch64")]
-            Self::Neon(simd) => vector::dot(simd, (), q, outs, terms),
+            Self::Neon(simd) => vector::dot::<W, READY>(simd, (), q, outs, adds, terms),
+        }
+    }
+
+    /// Adds residues to residues.
+    pub(crate) fn add(self, q: u64, sums: &mut [u64], others: &[u64]) {
+        self.run(
+            #[inline(always)]
+            || {
+                for (sum, other) in sums.iter_mut().zip(others) {
+                    *sum = portable::correct(sum.wrapping_add(*other), q);
+                }
+            },
+        );
+    }
+
+    /// Runs plain code, which the compiler may turn into this instruction set where it is inlined.
+    #[inline(always)]
+    pub fn run<T>(self, code: impl FnOnce() -> T) -> T {
+        match self {
+            Self::Portable => code(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => simd.vectorize(code),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => V3::vectorize(*simd, code),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => code(),
         }
     }
 

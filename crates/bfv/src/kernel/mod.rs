@@ -7,6 +7,8 @@
 mod butterflies;
 mod dispatch;
 mod portable;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod radix4;
 #[cfg(any(test, not(feature = "seal")))]
 pub mod scalar;
 #[cfg(test)]
@@ -16,5 +18,5 @@ mod transform;
 mod vector;
 
 pub use self::dispatch::Kernel;
-pub use self::portable::Term;
+pub use self::portable::{Term, correct};
 pub use self::transform::Transform;

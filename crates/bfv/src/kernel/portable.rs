@@ -3,12 +3,15 @@
 /// One polynomial, and the `W` that it multiplies.
 pub type Term<'a, const W: usize> = (&'a [u64], [&'a [u64]; W]);
 
-pub fn dot<const W: usize>(q: u64, outs: [&mut [u64]; W], terms: &[Term<W>]) {
+pub fn dot<const W: usize>(q: u64, outs: [&mut [u64]; W], adds: bool, terms: &[Term<W>]) {
     const CHUNK: usize = 256;
     let barrett = Barrett::new(q);
     for (which, out) in outs.into_iter().enumerate() {
         for (out, first) in out.chunks_mut(CHUNK).zip((0..).step_by(CHUNK)) {
             let mut sums = [0; CHUNK];
+            if adds {
+                sums.iter_mut().zip(&*out).for_each(|(sum, &earlier)| *sum = earlier.into());
+            }
             for (x, ys) in terms {
                 for ((sum, &x), &y) in sums.iter_mut().zip(&x[first..]).zip(&ys[which][first..]) {
                     *sum += u128::from(x) * u128::from(y);

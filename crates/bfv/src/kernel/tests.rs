@@ -23,8 +23,9 @@ fn primes(degree: usize) -> Vec<u64> {
 
 #[test]
 fn every_transform_equals_the_reference() {
-    for (degree, q) in
-        [8192, 16384, 32768].into_iter().flat_map(|n| primes(n).into_iter().map(move |q| (n, q)))
+    for (degree, q) in [64, 128, 2048, 4096, 8192, 16384, 32768]
+        .into_iter()
+        .flat_map(|n| primes(n).into_iter().map(move |q| (n, q)))
     {
         #[cfg(feature = "seal")]
         let reference = seal_sys::Ntt::new(degree, q).unwrap();
@@ -90,7 +91,7 @@ fn implementations() -> Vec<(Dot, Combine)> {
     #[cfg(target_arch = "x86_64")]
     let hardware = hardware.chain([(
         Box::new(|q, outs: [&mut [u64]; 2], terms: &[Term<2>]| {
-            vector::dot(pulp::Scalar512b, (), q, outs, terms)
+            vector::dot::<2, false>(pulp::Scalar512b, (), q, outs, false, terms)
         }) as Dot,
         Box::new(|q, out: &mut [u64], own, terms: &[(&[u64], u64)]| {
             vector::combine(pulp::Scalar512b, q, out, own, terms)
@@ -142,6 +143,25 @@ fn linear_combinations_are_exact() {
                 (0..512).all(|i| out[i] == (sum(i) + multiply(before[i], own, q)) % q),
                 "q {q}"
             );
+        }
+    }
+}
+
+#[test]
+fn ready_operands_give_the_same_sums() {
+    for (q, kernel) in
+        primes(64).into_iter().flat_map(|q| Kernel::available().into_iter().map(move |k| (q, k)))
+    {
+        let (transform, samples) = (Transform::new(kernel, 64, q).unwrap(), samples(64, q));
+        for (x, y) in samples.iter().flat_map(|x| samples.iter().map(move |y| (x, y))) {
+            let (mut coefficients, mut ready) = (x.clone(), [vec![0; 64], y.clone()]);
+            transform.inverse_to_lift(&mut coefficients);
+            transform.forward_ready(&coefficients, q, &mut ready[0]);
+            kernel.make_ready(q, &mut ready[1]);
+            let mut found = y.clone();
+            kernel.dot_ready(q, [&mut found], true, &[(&ready[0][..], [&ready[1][..]]); 35]);
+            let expected = x.iter().zip(y).map(|(&x, &y)| (35 * multiply(x, y, q) + y) % q);
+            assert!(found.into_iter().eq(expected), "{kernel:?}, {q}");
         }
     }
 }

@@ -56,26 +56,48 @@ impl Transform {
     /// Sets `out` to the evaluations of a polynomial whose coefficients are given modulo `modulus`,
     /// which is below 2^48. Each stands for its representative nearest to zero.
     pub fn forward(&self, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
+        self.evaluate::<false>(coefficients, modulus, out);
+    }
+
+    /// The same of what another transform of this kernel gave [to lift](Self::inverse_to_lift). The
+    /// evaluations are [ready](Kernel::make_ready).
+    pub(crate) fn forward_ready(&self, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
+        self.evaluate::<true>(coefficients, modulus, out);
+    }
+
+    fn evaluate<const READY: bool>(&self, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
         match &self.code {
             Code::Integers(ntt, kernel) => {
                 kernel.lift(self.q, coefficients, modulus, out);
                 ntt.forward(out);
+                if READY {
+                    kernel.make_ready(self.q, out);
+                }
             }
             #[cfg(target_arch = "x86_64")]
-            Code::Avx2(tables) => tables.forward(coefficients, modulus, out),
+            Code::Avx2(tables) => tables.forward::<READY>(coefficients, modulus, out),
             #[cfg(target_arch = "aarch64")]
-            Code::Neon(tables) => tables.forward(coefficients, modulus, out),
+            Code::Neon(tables) => tables.forward::<READY>(coefficients, modulus, out),
         }
     }
 
     /// Replaces evaluations by coefficients.
     pub fn inverse(&self, values: &mut [u64]) {
+        self.interpolate::<false>(values);
+    }
+
+    /// The same, in a form that only [`forward_ready`](Self::forward_ready) can read.
+    pub(crate) fn inverse_to_lift(&self, values: &mut [u64]) {
+        self.interpolate::<true>(values);
+    }
+
+    fn interpolate<const READY: bool>(&self, values: &mut [u64]) {
         match &self.code {
             Code::Integers(ntt, _) => ntt.inverse(values),
             #[cfg(target_arch = "x86_64")]
-            Code::Avx2(tables) => tables.inverse(values),
+            Code::Avx2(tables) => tables.inverse::<READY>(values),
             #[cfg(target_arch = "aarch64")]
-            Code::Neon(tables) => tables.inverse(values),
+            Code::Neon(tables) => tables.inverse::<READY>(values),
         }
     }
 }

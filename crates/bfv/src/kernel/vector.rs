@@ -13,7 +13,6 @@ const INTEGERS: f64 = (1u64 << 52) as f64;
 const ROUNDER: f64 = 1.5 * INTEGERS;
 /// Its last bit is worth 2^48, so sums that start here round the low half of each product away.
 const HIGH_HALVES: f64 = (1u128 << 100) as f64;
-const HALF: f64 = (1u64 << 48) as f64;
 /// So many products of residues stay below `HIGH_HALVES`.
 const LAZY_TERMS: usize = 16;
 
@@ -23,6 +22,13 @@ pub struct Field<S: Simd> {
     pub simd: S,
     q: S::f64s,
     reciprocal: S::f64s,
+}
+
+/// Values within `q / 2` of zero, and their ratios to `q`.
+#[derive(Clone, Copy)]
+pub struct Factor<S: Simd> {
+    pub value: S::f64s,
+    ratio: S::f64s,
 }
 
 impl<S: Simd> Field<S> {
@@ -38,6 +44,12 @@ impl<S: Simd> Field<S> {
             simd.transmute_f64s_u64s(simd.or_u64s(x, simd.transmute_u64s_f64s(offset))),
             offset,
         )
+    }
+
+    /// A residue, which may have been [made ready](make_ready).
+    #[inline(always)]
+    fn operand<const READY: bool>(self, x: S::u64s) -> S::f64s {
+        if READY { self.simd.transmute_f64s_u64s(x) } else { self.load(x) }
     }
 
     /// The representative nearest to zero of a residue modulo `modulus`.
@@ -73,6 +85,32 @@ impl<S: Simd> Field<S> {
         let minus_low = self.simd.negate_mul_add_f64s(x, w, high);
         self.simd.sub_f64s(self.reduce(high), minus_low)
     }
+
+    /// The same, with a quotient that does not wait for the product.
+    #[inline(always)]
+    pub fn times(self, x: S::f64s, w: Factor<S>) -> S::f64s {
+        let (simd, rounder) = (self.simd, self.simd.splat_f64s(ROUNDER));
+        let quotient = simd.sub_f64s(simd.mul_add_f64s(x, w.ratio, rounder), rounder);
+        let high = simd.mul_f64s(x, w.value);
+        let minus_low = simd.negate_mul_add_f64s(x, w.value, high);
+        simd.sub_f64s(simd.negate_mul_add_f64s(quotient, self.q, high), minus_low)
+    }
+
+    /// The same factor in every lane.
+    #[inline(always)]
+    pub fn scalar(self, value: f64) -> Factor<S> {
+        self.factor(self.simd.splat_f64s(value))
+    }
+
+    #[inline(always)]
+    pub fn vectors(self, [a, b, c]: [S::f64s; 3]) -> [Factor<S>; 3] {
+        [self.factor(a), self.factor(b), self.factor(c)]
+    }
+
+    #[inline(always)]
+    fn factor(self, value: S::f64s) -> Factor<S> {
+        Factor { value, ratio: self.simd.mul_f64s(value, self.reciprocal) }
+    }
 }
 
 /// The representative of a residue that is nearest to zero.
@@ -80,14 +118,25 @@ pub fn centred(x: u64, q: u64) -> f64 {
     if x > q / 2 { -((q - x) as f64) } else { x as f64 }
 }
 
-pub fn dot<const W: usize>(
+pub fn dot<const W: usize, const READY: bool>(
     simd: impl Simd,
     prefetch: impl Prefetch,
     q: u64,
     outs: [&mut [u64]; W],
+    adds: bool,
     terms: &[Term<W>],
 ) {
-    simd.vectorize(Dot { prefetch, q, outs, terms });
+    simd.vectorize(Dot::<_, W, READY> { prefetch, q, outs, adds, terms });
+}
+
+/// Turns each residue into the bits of its representative nearest to zero, as a double.
+#[inline(always)]
+pub fn make_ready(q: u64, residues: &mut [u64]) {
+    for residue in residues {
+        let x = f64::from_bits(*residue | INTEGERS.to_bits()) - INTEGERS;
+        let is_high = 0u64.wrapping_sub(u64::from(x > (q / 2) as f64));
+        *residue = (x - f64::from_bits((q as f64).to_bits() & is_high)).to_bits();
+    }
 }
 
 pub fn lift(simd: impl Simd, q: u64, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
@@ -98,10 +147,11 @@ pub fn combine(simd: impl Simd, q: u64, out: &mut [u64], own: u64, terms: &[(&[u
     simd.vectorize(Combine { q, out, own, terms });
 }
 
-struct Dot<'a, 'b, P, const W: usize> {
+struct Dot<'a, 'b, P, const W: usize, const READY: bool> {
     prefetch: P,
     q: u64,
     outs: [&'a mut [u64]; W],
+    adds: bool,
     terms: &'a [Term<'b, W>],
 }
 
@@ -110,15 +160,16 @@ fn pairs<S: Simd>(values: &[u64]) -> &[[S::u64s; 2]] {
     S::as_simd_u64s(values).0.as_chunks().0
 }
 
-impl<P: Prefetch, const W: usize> WithSimd for Dot<'_, '_, P, W> {
+impl<P: Prefetch, const W: usize, const READY: bool> WithSimd for Dot<'_, '_, P, W, READY> {
     type Output = ();
 
     /// High and low halves are summed apart, and reduced once per `LAZY_TERMS` products.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let field = Field::new(simd, self.q);
-        let half = simd.splat_f64s(centred((1 << 48) % self.q, self.q));
-        let (start, zero) = (simd.splat_f64s(HIGH_HALVES), simd.splat_f64s(0.0));
+        // Ready operands have signs, so their sums start in the middle of that range.
+        let start = simd.splat_f64s(if READY { 1.5 * HIGH_HALVES } else { HIGH_HALVES });
+        let zero = simd.splat_f64s(0.0);
         let mut outs = self.outs.map(|out| S::as_mut_simd_u64s(out).0.as_chunks_mut::<2>().0);
 
         for (batch, terms) in self.terms.chunks(LAZY_TERMS).enumerate() {
@@ -130,9 +181,9 @@ impl<P: Prefetch, const W: usize> WithSimd for Dot<'_, '_, P, W> {
                     self.prefetch.ahead_of(&x[index]);
                     ys.iter().for_each(|y| self.prefetch.ahead_of(&y[index]));
                     for n in 0..2 {
-                        let x = field.load(x[index][n]);
+                        let x = field.operand::<READY>(x[index][n]);
                         for w in 0..W {
-                            let y = field.load(ys[w][index][n]);
+                            let y = field.operand::<READY>(ys[w][index][n]);
                             let high = simd.mul_add_f64s(x, y, highs[w][n]);
                             let low = simd.mul_add_f64s(x, y, simd.sub_f64s(highs[w][n], high));
                             (highs[w][n], lows[w][n]) = (high, simd.add_f64s(lows[w][n], low));
@@ -141,15 +192,11 @@ impl<P: Prefetch, const W: usize> WithSimd for Dot<'_, '_, P, W> {
                 }
                 for (w, out) in outs.iter_mut().enumerate() {
                     for (n, out) in out[index].iter_mut().enumerate() {
-                        let high = simd.mul_f64s(
-                            simd.sub_f64s(highs[w][n], start),
-                            simd.splat_f64s(1.0 / HALF),
-                        );
-                        let earlier = if batch == 0 { zero } else { field.load(*out) };
-                        let sum = simd.add_f64s(
-                            field.multiply(high, half),
-                            simd.add_f64s(lows[w][n], earlier),
-                        );
+                        // Its quotient may be too large to round to the nearest, which only leaves a few `q` more.
+                        let high = field.reduce(simd.sub_f64s(highs[w][n], start));
+                        let earlier =
+                            if batch == 0 && !self.adds { zero } else { field.load(*out) };
+                        let sum = simd.add_f64s(high, simd.add_f64s(lows[w][n], earlier));
                         *out = field.store(field.reduce(sum));
                     }
                 }
