@@ -6,6 +6,7 @@ mod forests;
 mod labels;
 mod manifests;
 mod range_cover;
+mod sheets;
 mod views;
 
 use rand::SeedableRng;

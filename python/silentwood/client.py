@@ -199,7 +199,7 @@ def connect(
         progress: Whether to show progress. By default, long inputs do in a terminal or a notebook.
         options: The flags of the command line's client: `name`, `model_version`, `manifest_hash`,
             `token_file`, `tls`, `tls_ca`, `client_cert`, `client_key`, `plaintext`, `timeout`,
-            `retry_for`, `key_file`, `in_flight`, `batch` and `threads`.
+            `retry_for`, `key_file`, `in_flight`, `batch`, `tickets` and `threads`.
     """
     client = Client(_Settings(address, flags(options), token, category_codes, progress))
     client._facts()

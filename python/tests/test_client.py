@@ -129,32 +129,41 @@ def test_threads_and_coroutines_share_a_client(client, server, pipeline, X):
 
 
 def test_cancelling_a_coroutine_abandons_its_rows(server, X):
-    client, endless = silentwood.connect(server.address), pd.concat([X] * 300)
+    # One query a row makes a call that is long enough to stop, and ends soon if it is not stopped.
+    client = silentwood.connect(server.address, batch=1)
 
     async def cancel():
-        task = asyncio.ensure_future(client.aio.predict(endless))
-        while not client.stats()["queries"]:
+        task = asyncio.ensure_future(client.aio.predict(X))
+        while not (client.stats()["queries"] or task.done()):
             await asyncio.sleep(0.01)
         task.cancel()
 
     # This returns only once the coroutine's thread has.
     asyncio.run(cancel())
-    assert client.stats()["queries"] < len(endless) / 32
+    assert 0 < client.stats()["queries"] < len(X) / 2
 
 
 def test_ctrl_c_stops_a_long_call_that_has_released_the_gil(server, pipeline, X):
-    client, done = silentwood.connect(server.address), threading.Event()
+    client, done = silentwood.connect(server.address, batch=1), threading.Event()
 
     def interrupt():
         # This thread could not run if the call held the GIL.
-        while not client.stats()["queries"]:
-            done.wait(0.01)
-        os.kill(os.getpid(), signal.SIGINT)
+        while not done.wait(0.01):
+            if client.stats()["queries"]:
+                return os.kill(os.getpid(), signal.SIGINT)
 
-    threading.Thread(target=interrupt).start()
-    with pytest.raises(KeyboardInterrupt):
-        client.predict(pd.concat([X] * 300))
-    assert client.stats()["queries"] < len(X) * 300 / 32
+    # A background job inherits the signal as ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    thread = threading.Thread(target=interrupt)
+    thread.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            client.predict(X)
+    finally:
+        done.set()
+        thread.join()
+        signal.signal(signal.SIGINT, inherited)
+    assert client.stats()["queries"] < len(X) / 2
     assert_same(client, pipeline, X[:2])
 
 
@@ -184,14 +193,41 @@ def test_a_fork_makes_its_own_keys_and_leaves_the_parent_alone(client, model, pi
         results.put((found, client.stats()))
 
     client.predict(few)
-    process = context.Process(target=child)
+    process = context.Process(target=child, daemon=True)
     process.start()
-    process.join(120)
+    process.join(60)
     assert process.exitcode == 0
     found, stats = results.get()
     assert_allclose(found, pipeline.predict_proba(few), atol=1e-5)
     assert stats["key_bytes"] > 0 and stats["queries"] < client.stats()["queries"] + 1
     assert_same(client, pipeline, few)
+
+
+def test_a_long_frame_goes_on_a_sheet(server, pipeline, X):
+    rows = X.sample(2000, replace=True, random_state=0)
+    with silentwood.connect(server.address) as client:
+        assert_allclose(client.predict_proba(rows), pipeline.predict_proba(rows), 1e-5, 1e-5)
+        assert (client.stats()["sheets"], client.stats()["queries"]) == (1, 1)
+
+
+def tickets_of(client, rows):
+    client.predict(rows)
+    return client.stats()["tickets_left"]
+
+
+def test_tickets_serve_one_process(server, pipeline, few):
+    with silentwood.connect(server.address, tickets=True) as client:
+        assert_allclose(client.predict_proba(few), pipeline.predict_proba(few), 1e-5, 1e-5)
+        assert (client.stats()["ticket_rows"], client.stats()["tickets_left"]) == (3, 4093)
+
+        left = multiprocessing.get_context("fork").SimpleQueue()
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: left.put(tickets_of(client, few[:1]))
+        )
+        child.start()
+        child.join()
+        assert child.exitcode == 0 and left.get() == 4095, "the child has a book of its own"
+        assert tickets_of(client, few[:1]) == 4092
 
 
 def test_flags_are_keywords(model, pipeline, few, tmp_path):

@@ -75,9 +75,12 @@ pub struct ScorerArgs {
     /// The most queries under way at once [default: 8, or 1 with --batch 1]
     #[arg(long, value_name = "N")]
     in_flight: Option<NonZeroUsize>,
-    /// The most rows in one query; 1 sends one row at a time [default: as many as fit]
+    /// The most rows in one query; 1 sends one row at a time [default: what is cheapest]
     #[arg(long, value_name = "N", help_heading = None::<&str>)]
     batch: Option<NonZeroUsize>,
+    /// Do the encryption ahead, in books of 4,096 rows, so that each row is answered far sooner
+    #[arg(long, help_heading = None::<&str>)]
+    pub tickets: bool,
 }
 
 impl ClientFlags {
@@ -151,6 +154,7 @@ impl ScorerArgs {
     }
 
     fn paced(&self, remote: Remote) -> Remote {
+        let remote = if self.tickets { remote.tickets() } else { remote };
         let remote = set(remote, self.in_flight.map(NonZeroUsize::get), Remote::in_flight);
         set(remote, self.batch.map(NonZeroUsize::get), Remote::batch)
     }

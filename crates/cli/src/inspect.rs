@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use silentwood::{
     Advice, Comparison, Estimate, Manifest, ManifestHash, Model, Precision, Report, Reveal, Schema,
-    Size, Unseen, Warning, estimate,
+    SheetEstimate, Size, Unseen, Warning, estimate,
 };
 
 use crate::connection::{ConnectionArgs, NEED_A_SERVER};
@@ -202,6 +202,14 @@ fn public_text(f: &mut fmt::Formatter<'_>, manifest: &Manifest, cost: &Estimate)
     field(f, "per query", format_args!("up to {}", counted(manifest.rows_per_query(), "row")))?;
     field(f, "keys", format_args!("{}, sent once", bytes(cost.key_bytes as f64)))?;
     field(f, "server memory", bytes(cost.server_memory_bytes as f64))?;
+    match &cost.sheet {
+        Some(sheet) => sheet_text(f, sheet),
+        None => field(
+            f,
+            "many rows",
+            "no sheets or tickets: they need the blind comparison and a smaller model",
+        ),
+    }?;
 
     let (schema, limits) = (manifest.schema(), manifest.caps());
     let results = if schema.output.reveal() == Reveal::Label { "labels" } else { "results" };
@@ -240,6 +248,27 @@ fn public_text(f: &mut fmt::Formatter<'_>, manifest: &Manifest, cost: &Estimate)
     let order = if schema.named { "by name" } else { "by position" };
     field(f, "columns", format_args!("{}, {order}", schema.features.len()))?;
     (0..schema.features.len()).try_for_each(|index| field(f, "", column(schema, index)))
+}
+
+fn sheet_text(f: &mut fmt::Formatter<'_>, sheet: &SheetEstimate) -> fmt::Result {
+    let (rows, least, size) = (sheet.rows, sheet.least_rows, |count: usize| bytes(count as f64));
+    let when = if least <= rows { format!("from {least} rows") } else { "only for tickets".into() };
+    let (each, held) = (size(sheet.bytes / rows), size(sheet.server_memory_bytes));
+    field(
+        f,
+        "many rows",
+        format_args!(
+            "{when}, a sheet of up to {rows}: {each} for each, and {held} more in the server"
+        ),
+    )?;
+    let (spent, book) = (size(sheet.bytes_per_ticket), size(sheet.book_memory_bytes));
+    field(
+        f,
+        "tickets",
+        format_args!(
+            "{spent} per row, after a sheet for each {rows}, which take {book} in the client"
+        ),
+    )
 }
 
 fn column(schema: &Schema, index: usize) -> String {

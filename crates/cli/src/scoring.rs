@@ -31,6 +31,7 @@ pub fn private_service(server: Server) -> Result<Service> {
     let mut limits = Limits::default();
     limits.key_memory = usize::MAX / 2;
     limits.memory = Some(usize::MAX / 2);
+    limits.tickets = u64::MAX;
     limits.handshake_timeout = PATIENCE;
     limits.message_timeout = PATIENCE;
     limits.idle_timeout = PATIENCE;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use silentwood_bfv::linear::{MODULUS, Rotation};
 use silentwood_bfv::{Kernel, KeySet, ReplyFormat, Ring, Seed};
 use silentwood_core::layout::{
-    Comparison, Layout, Manifest, Parameters, Round, layout_of, parameters_of,
+    Comparison, Layout, Manifest, Parameters, Round, SheetLayout, layout_of, parameters_of,
 };
 
 use crate::error::Error;
@@ -19,12 +19,17 @@ pub struct Agreement {
     pub manifest: Manifest,
     pub ring: Arc<Ring>,
     pub keys: KeySet,
+    /// If the model has sheets.
+    pub sheet: Option<Arc<SheetLayout>>,
+    #[cfg_attr(not(feature = "net"), expect(dead_code))]
+    pub kernel: Kernel,
 }
 
 impl Agreement {
     pub fn new(manifest: &Manifest, kernel: Kernel) -> Result<Self, Error> {
         let ring = Arc::new(Ring::new(kernel, parameters_of(manifest).ring())?);
-        Ok(Self { manifest: manifest.clone(), keys: key_set(manifest, &ring), ring })
+        let (keys, sheet) = (key_set(manifest, &ring), SheetLayout::of(manifest).map(Arc::new));
+        Ok(Self { manifest: manifest.clone(), ring, keys, sheet, kernel })
     }
 
     pub fn layout(&self) -> &Layout {
@@ -42,6 +47,12 @@ impl Agreement {
     pub fn check_rows(&self, found: usize) -> Result<(), Error> {
         let most = self.manifest.rows_per_query();
         if (1..=most).contains(&found) { Ok(()) } else { Err(Error::RowCount { most, found }) }
+    }
+
+    pub fn check_cells(&self, rows: &[Vec<f64>]) -> Result<(), Error> {
+        let expected = self.manifest.schema().features.len();
+        let wrong = rows.iter().map(Vec::len).find(|&found| found != expected);
+        wrong.map_or(Ok(()), |found| Err(Error::RowLength { expected, found }))
     }
 
     /// The format of every reply but the scores.

@@ -5,11 +5,12 @@ use std::time::Instant;
 use serde::Serialize;
 use silentwood_bfv::linear::{Groups, LinearMap};
 use silentwood_bfv::{Backend, Cpu, Kernel, KeySet};
-use silentwood_core::layout::{Manifest, cost};
+use silentwood_core::layout::{Manifest, SHEET_ROWS, cost, least_sheet_rows};
 
 use crate::agreement::Agreement;
 use crate::error::Error;
 use crate::footprint::Footprint;
+use crate::residues::{message_len, reply_len};
 use crate::wire::Kind;
 
 /// The program itself, and its threads.
@@ -28,6 +29,26 @@ pub struct Estimate {
     pub key_bytes: usize,
     /// The server's memory with one client, at the peak of a query with as many rows as it can take.
     pub server_memory_bytes: usize,
+    /// The cost of many rows and of tickets. The range cover and very large models have neither.
+    pub sheet: Option<SheetEstimate>,
+}
+
+/// The expected cost of a sheet: a query with one row or one ticket in each slot.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SheetEstimate {
+    /// The rows or tickets in a full one. It costs the same with fewer.
+    pub rows: usize,
+    /// The fewest rows for which a client takes one.
+    pub least_rows: usize,
+    /// The ciphertexts in both directions; exact.
+    pub bytes: usize,
+    /// What a server holds while it computes one.
+    pub server_memory_bytes: usize,
+    /// What a client holds for a book of tickets.
+    pub book_memory_bytes: usize,
+    /// The messages in both directions when a ticket is spent; exact.
+    pub bytes_per_ticket: usize,
 }
 
 /// Predicts a model's cost. It times this machine's arithmetic, which takes a moment.
@@ -44,6 +65,14 @@ pub fn estimate(manifest: &Manifest) -> Result<Estimate, Error> {
             + footprint.model
             + footprint.keys
             + footprint.largest_query(),
+        sheet: agreement.sheet.as_ref().map(|sheet| SheetEstimate {
+            rows: SHEET_ROWS,
+            least_rows: least_sheet_rows(manifest, sheet),
+            bytes: sheet.bytes(),
+            server_memory_bytes: footprint.sheet,
+            book_memory_bytes: SHEET_ROWS * sheet.ticket_bytes(),
+            bytes_per_ticket: sheet.rounds.iter().map(|r| message_len(r) + reply_len(r)).sum(),
+        }),
     })
 }
 

@@ -4,6 +4,7 @@
 
 use silentwood_bfv::linear::Shape;
 use silentwood_core::layout::{Round, cost};
+use silentwood_core::plan::sheet::SheetMaps;
 
 use crate::agreement::Agreement;
 use crate::server::{prepared_blindings, session_bytes};
@@ -17,6 +18,8 @@ const TABLE_COMPONENTS: usize = 48;
 const BYTES_PER_LEAF: usize = 256;
 /// What a thread has in hand while it switches keys, floods or encodes diagonals, in polynomials.
 const POLYS_PER_THREAD: usize = 24;
+/// The maps, messages and results of a thread's share of one step of a sheet.
+const SHEET_BYTES_PER_THREAD: usize = 20 << 20;
 
 /// In bytes, with the current rayon pool's threads.
 pub(crate) struct Footprint {
@@ -27,6 +30,8 @@ pub(crate) struct Footprint {
     pub model: usize,
     /// With full pools, and with the work that is done ahead for them.
     pub keys: usize,
+    /// A sheet's, or 0 if the model has none.
+    pub sheet: usize,
     /// By the number of rows, from 1.
     queries: Vec<usize>,
 }
@@ -58,10 +63,16 @@ impl Footprint {
         let blinding = blindings.each_bytes + blindings.each_bytes / parameters.path_primes;
         let idle_work = size.ciphertexts(select.inputs, parameters.primes)
             + size.baby_steps(select, parameters.primes);
+        let sheet = agreement.sheet.as_deref();
+        let sheet_work = SHEET_BYTES_PER_THREAD * rayon::current_num_threads();
         let rows = 1..=agreement.manifest.rows_per_query();
         Self {
             loaded,
-            model: loaded + blindings.count * blinding + idle_work,
+            model: loaded
+                + blindings.count * blinding
+                + idle_work
+                + sheet.map_or(0, SheetMaps::memory_bytes),
+            sheet: sheet.map_or(0, |sheet| sheet.server_bytes() + sheet_work),
             keys: session_bytes(agreement),
             queries: rows.map(|rows| size.query(agreement, rows)).collect(),
         }

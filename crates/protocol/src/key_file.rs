@@ -73,7 +73,7 @@ pub fn with_new_evaluation_keys(
 }
 
 /// The ring, and the Galois element and primes of each rotation key.
-fn purpose(Agreement { manifest, ring, keys }: &Agreement) -> Vec<u64> {
+fn purpose(Agreement { manifest, ring, keys, .. }: &Agreement) -> Vec<u64> {
     let sizes = [
         ring.degree(),
         ring.data_primes(),

@@ -45,7 +45,11 @@ pub mod net;
 #[cfg(feature = "phe")]
 pub mod phe;
 mod progress;
+#[cfg_attr(not(feature = "net"), allow(dead_code))]
+mod residues;
 mod server;
+#[cfg(feature = "net")]
+mod streaming;
 mod wire;
 
 pub use silentwood_bfv::BackendKind;
@@ -64,13 +68,15 @@ pub use silentwood_core::{binding, limits};
 
 pub use self::client::{Client, ClientQuery, ClientStep};
 pub use self::error::Error;
-pub use self::estimate::{Estimate, estimate};
+pub use self::estimate::{Estimate, SheetEstimate, estimate};
 pub use self::manifest_hash::{InvalidManifestHash, ManifestHash};
 pub use self::server::{Server, ServerQuery, ServerStep, Session};
 
 /// For this project's benchmarks and tests. It may change in any release.
 #[doc(hidden)]
 pub mod internals {
+    #[cfg(feature = "net")]
+    pub use crate::client::ticket::{Spending, Ticket};
     pub use crate::key_file::with_new_evaluation_keys;
     use crate::{Client, Error, Prediction, Session};
 

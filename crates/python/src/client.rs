@@ -58,6 +58,11 @@ impl Client {
             ("query_bytes", traffic.query_bytes),
             ("queries", traffic.queries),
             ("retries", traffic.retries),
+            ("sheets", traffic.sheets),
+            ("ticket_bytes", traffic.ticket_bytes),
+            ("tickets_made", traffic.tickets_made),
+            ("ticket_rows", traffic.ticket_rows),
+            ("tickets_left", self.scorer()?.tickets_left() as u64),
         ]))
     }
 

@@ -149,6 +149,12 @@ impl Args {
 
     fn score(&self, client: &Client, origin: Option<&Origin>, setup_seconds: f64) -> Result<()> {
         let scorer = client.scorer()?;
+        if self.connection.tickets && scorer.tickets_left() == 0 {
+            console::warn_later(
+                "no tickets were made, so rows take the ordinary rounds; `inspect` says whether the \
+                 model has any, and the server may be an older one or at a limit",
+            );
+        }
         let schema = scorer.manifest().schema();
         let format = Format::of(&schema.output, self.id.as_deref());
         let recorded = self.output.as_deref().zip(origin);
@@ -246,7 +252,13 @@ impl Args {
             "round_trips": scorer.manifest().round_trips(),
             "queries": traffic.queries,
             "retries": traffic.retries,
+            "sheets": traffic.sheets,
         });
+        if self.connection.tickets {
+            stats["ticket_bytes"] = traffic.ticket_bytes.into();
+            stats["tickets_made"] = traffic.tickets_made.into();
+            stats["ticket_rows"] = traffic.ticket_rows.into();
+        }
         if self.server.is_some() {
             stats["model"] = scorer.model().name().into();
             stats["version"] = scorer.model().version().into();

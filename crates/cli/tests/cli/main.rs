@@ -12,3 +12,4 @@ mod predict;
 mod program;
 mod release;
 mod service;
+mod sheets;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use crate::program::{Folder, assert_results, label_column};
+use crate::program::{Folder, assert_results, fixtures, label_column};
 use crate::service::replica::Replica;
 
 #[test]
@@ -20,6 +20,16 @@ fn the_release_and_this_build_exchange_labels() {
 #[test]
 fn the_release_and_this_build_compare_by_range_cover() {
     works_in_both_directions("xgb_binary", "--comparison range-cover", str::to_owned);
+}
+
+#[test]
+fn a_version_3_file_stays_readable() {
+    let folder = Folder::of("cat_one_hot").first_rows(8);
+    let recorded = fs::read(fixtures().join("version3.sw")).unwrap();
+    assert_eq!(recorded[8], 3);
+    folder.write("model.sw", recorded);
+    let run = folder.succeeds("predict rows.csv --model model.sw");
+    assert_results(&run.out, &folder.read("expected.csv"));
 }
 
 /// One program serves a model that the other compiled. The other scores rows there, with keys that

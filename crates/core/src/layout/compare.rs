@@ -18,7 +18,7 @@ use crate::key::{Key, MISSING};
 use crate::linear::{Groups, Lanes, Shape};
 use crate::schema::Schema;
 
-const DIGIT_BITS: u32 = 4;
+pub(super) const DIGIT_BITS: u32 = 4;
 
 /// The public layout of one shard's comparisons.
 #[derive(Clone, Copy, Debug)]

@@ -8,6 +8,8 @@ use crate::linear::{Groups, MODULUS, Shape};
 
 /// The server keeps this many bytes of fixed diagonals encoded, and encodes the rest at each use.
 const ENCODED_BYTES: usize = 1 << 30;
+/// A byte on a gigabit link, counted in products of two residues.
+pub(super) const BYTE_PRICE: usize = 20;
 
 /// The work of both roles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,18 +52,25 @@ pub fn encoded_diagonals(layout: &Layout, parameters: &Parameters) -> Encoded {
 
 /// What the planner minimises: the cost of a row alone, plus that of a row in a full query.
 pub(crate) fn objective(layout: &Layout, parameters: &Parameters) -> usize {
-    let cost = |round| {
+    prices(layout, parameters).map(|(price, lanes)| price + price / lanes).sum()
+}
+
+/// The cost of a row in a query that fills all lanes.
+pub(super) fn row_in_full_query(layout: &Layout, parameters: &Parameters) -> usize {
+    prices(layout, parameters).map(|(price, lanes)| price / lanes).sum()
+}
+
+/// The cost of each round, and the rows that share it.
+fn prices(layout: &Layout, parameters: &Parameters) -> impl Iterator<Item = (usize, usize)> {
+    layout.rounds().map(|round| {
         let lanes = match round {
             Round::Compare => layout.compare.select.lanes.count,
             Round::Paths => layout.paths.route.lanes.count,
             _ => 1,
         };
         let work = work(round, layout, parameters);
-        // A byte is priced at a gigabit link.
-        let cost = work.passes(parameters) * parameters.degree + 20 * work.bytes;
-        cost + cost / lanes
-    };
-    layout.rounds().map(cost).sum()
+        (work.passes(parameters) * parameters.degree + BYTE_PRICE * work.bytes, lanes)
+    })
 }
 
 /// The work of a round, for as many rows as it has lanes.

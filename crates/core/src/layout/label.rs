@@ -95,8 +95,15 @@ impl LabelLayout {
     }
 
     /// The number of the duel of seat `a` against seat `b`, among the [`pairs`](Self::pairs).
-    pub(crate) fn duel(&self, a: usize, b: usize) -> usize {
+    fn duel(&self, a: usize, b: usize) -> usize {
         a * (self.seats - 1) + b - usize::from(b > a)
+    }
+
+    /// The duel whose coin lies at a level of a seat's group, if any.
+    pub(crate) fn duel_at(&self, seat: usize, level: usize) -> Option<usize> {
+        let other = level / 2;
+        let (a, b) = if level.is_multiple_of(2) { (seat, other) } else { (other, seat) };
+        (other != seat && other < self.seats).then(|| self.duel(a, b))
     }
 
     /// The phase of each duel's difference, from residues by seat and then by limb.
@@ -138,13 +145,13 @@ impl LabelLayout {
     pub fn evidence(&self, coins: &[u32]) -> Slots {
         let rows: Vec<_> = coins.chunks(self.duels_per_row()).collect();
         lay_out(self.verdicts, rows.len() * self.seats, |group, level| {
-            let (row, seat, other) = (rows[group / self.seats], group % self.seats, level / 2);
-            match level % 2 {
-                _ if other == seat || other >= self.seats => 0,
-                0 => row[self.duel(seat, other)],
-                _ => row[self.duel(other, seat)],
-            }
+            self.evidence_at(rows[group / self.seats], group % self.seats, level)
         })
+    }
+
+    /// One level of a seat's group in that message, given its row's coins.
+    pub(super) fn evidence_at(&self, coins: &[u32], seat: usize, level: usize) -> u32 {
+        self.duel_at(seat, level).map_or(0, |duel| coins[duel])
     }
 
     /// The level of a row's one zero, which is its class if the server is honest.

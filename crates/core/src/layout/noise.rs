@@ -39,6 +39,17 @@ pub fn label(layout: &Layout, parameters: &Parameters) -> f64 {
     layout.label.map_or(0.0, |label| after_map(FRESH, &label.verdicts.shape(), parameters).sqrt())
 }
 
+/// After a sum of `terms` fresh ciphertexts times plaintexts, in a sheet.
+pub fn slotwise(degree: usize, modulus: u64, terms: usize) -> f64 {
+    (FRESH * degree as f64 * terms as f64).sqrt() * modulus as f64 / 2.0
+}
+
+/// The fresh ciphertexts that a sheet's comparison is as noisy as. Each relation has two bits of
+/// its own, of weights up to 1 and 2, and all share the cell's first bit, with a weight up to 2.
+pub fn digit_terms(digits: usize) -> usize {
+    5 * digits + (2 * digits).pow(2)
+}
+
 fn range_cover(layout: &Layout, parameters: &Parameters) -> f64 {
     let (degree, modulus) = (parameters.degree as f64, f64::from(MODULUS));
     let mut variance = after_map(FRESH, &layout.compare.select, parameters);

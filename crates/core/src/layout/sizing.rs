@@ -56,7 +56,7 @@ fn floods_scores(parameters: &Parameters, layout: &Layout) -> bool {
 
 /// Adding noise `e` to a flood of width `2B` moves it by `|e| / 2B` in statistical distance, and the
 /// mean of `|e|` is at most its deviation.
-fn hides(flood_bits: u32, coefficients: usize, deviation: f64) -> bool {
+pub(super) fn hides(flood_bits: u32, coefficients: usize, deviation: f64) -> bool {
     let width = 2f64.powi(flood_bits as i32 + 1);
     coefficients as f64 * deviation / width <= 2f64.powi(-40)
 }

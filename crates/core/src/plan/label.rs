@@ -43,6 +43,27 @@ impl Veil {
         (self.classes[seat], self.masks[seat * self.masks.len() / self.classes.len() + limb])
     }
 
+    /// Makes the [`duel_forms`] those of one duel, and returns which of its levels are negated.
+    pub(super) fn ask(&self, duel: usize, forms: &mut [Form]) -> impl Fn(usize) -> bool + use<> {
+        let share = self.shares[duel];
+        // The client's share is the greater if the server's has 0 there, else the lesser.
+        let asks_if_less = share.top() ^ self.flips[duel];
+        for (level, form) in forms[..LOW_BITS].iter_mut().enumerate() {
+            form.constant = 1 + i32::from(share.bit(level) != asks_if_less);
+        }
+        move |level| share.bit(level)
+    }
+
+    /// A seat's objections to each class, and which levels of its group are negated.
+    pub(super) fn verdict(
+        &self,
+        layout: &LabelLayout,
+        seat: usize,
+    ) -> (Vec<Form>, impl Fn(usize) -> bool) {
+        let forms = (0..layout.verdicts.height).map(|class| self.objections(seat, class));
+        (forms.collect(), move |l| layout.duel_at(seat, l).is_some_and(|duel| self.flips[duel]))
+    }
+
     /// Counts the duels that speak against `seat` having the first of the largest margins, or
     /// against `label` being the first class that is tied with it.
     fn objections(&self, seat: usize, label: usize) -> Form {
@@ -67,6 +88,16 @@ impl Veil {
     }
 }
 
+/// For each bit, a form that is zero where two shares first differ: no higher bit does, and this
+/// one does.
+pub(super) fn duel_forms() -> Vec<Form> {
+    let first_difference = |level: u16| Form {
+        constant: 1,
+        terms: (0..level).map(|higher| (higher, 1)).chain([(level, -1)]).collect(),
+    };
+    (0..LOW_BITS as u16).map(first_difference).chain([Form::NON_ZERO]).collect()
+}
+
 /// The map for one ciphertext of [`LabelLayout::bits`]: a zero in each group or none.
 pub fn duel_map(
     layout: &LabelLayout,
@@ -74,27 +105,14 @@ pub fn duel_map(
     ciphertext: usize,
     rng: &mut impl CryptoRng,
 ) -> LinearMap {
-    // Zero where the two shares first differ: no higher bit does, and this one does.
-    let first_difference = |level: u16| Form {
-        constant: 1,
-        terms: (0..level).map(|higher| (higher, 1)).chain([(level, -1)]).collect(),
-    };
-    let mut forms: Vec<_> = (0..LOW_BITS as u16).map(first_difference).collect();
-    forms.push(Form::NON_ZERO);
-
-    let mut shuffle = Shuffle::new(layout.duels, true);
+    let (mut forms, mut shuffle) = (duel_forms(), Shuffle::new(layout.duels, true));
     for (group, owner) in owners(layout.duels, layout.duels_per_row(), veils, ciphertext) {
         let Some(Owner { veil, number: duel }) = owner else {
             shuffle.write_random(group, rng);
             continue;
         };
-        let share = veil.shares[duel];
-        // The client's share is the greater if the server's has 0 there, else the lesser.
-        let asks_if_less = share.top() ^ veil.flips[duel];
-        for (level, form) in forms[..LOW_BITS].iter_mut().enumerate() {
-            form.constant = 1 + i32::from(share.bit(level) != asks_if_less);
-        }
-        shuffle.write(group, &forms, |level| share.bit(level), rng);
+        let flipped = veil.ask(duel, &mut forms);
+        shuffle.write(group, &forms, flipped, rng);
     }
     shuffle.finish()
 }
@@ -114,12 +132,8 @@ pub fn verdict_map(
             shuffle.write_random(group, rng);
             continue;
         };
-        let forms = (0..layout.verdicts.height).map(|class| veil.objections(seat, class));
-        let flipped = |level: usize| match level % 2 {
-            0 => veil.flips[layout.duel(seat, level / 2)],
-            _ => veil.flips[layout.duel(level / 2, seat)],
-        };
-        shuffle.write_in_order(group, &forms.collect::<Vec<_>>(), flipped, rng);
+        let (forms, flipped) = veil.verdict(layout, seat);
+        shuffle.write_in_order(group, &forms, flipped, rng);
     }
     shuffle.finish()
 }

@@ -14,6 +14,7 @@ mod minimum;
 mod packing;
 mod paths;
 mod search;
+pub mod sheet;
 mod splits;
 pub mod twin;
 

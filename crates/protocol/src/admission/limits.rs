@@ -28,6 +28,10 @@ pub struct Limits {
     pub memory: Option<usize>,
     /// The quota of a client whose grant sets none. Anonymous clients share one. Default none.
     pub rows_per_hour: Option<u64>,
+    /// The tickets that a client may have made in an hour and not spend. Anonymous clients share
+    /// them, and a quota lowers them to itself and one book. They come in books of 4,096, so fewer
+    /// turn tickets off. Default 131,072.
+    pub tickets: u64,
     /// The time for TLS, and again for the greeting and first request. Default 10 seconds.
     pub handshake_timeout: Duration,
     /// The time for each 256 KiB of a message that is due, in or out. Default 30 seconds.
@@ -49,6 +53,7 @@ impl Default for Limits {
             key_memory: 4 << 30,
             memory: None,
             rows_per_hour: None,
+            tickets: 1 << 17,
             handshake_timeout: Duration::from_secs(10),
             message_timeout: Duration::from_secs(30),
             idle_timeout: Duration::from_secs(120),

@@ -1,8 +1,8 @@
 //! A server's memory, and the cache of evaluation keys that fills what is left of it.
 //!
 //! ```text
-//! ├──────────────────────────── limit ─────────────────────────────┤
-//! │ models │ keys in use or on their way │ idle keys │ work │      │
+//! ├──────────────────────────── limit ─────────────────────────────────┤
+//! │ models │ keys in use or on their way │ idle keys │ sheets │ work │ │
 //!          ├─────────── at most the key limit ───────┤
 //! ```
 //!
@@ -24,6 +24,8 @@ pub struct Memory<L, K> {
     uploads: usize,
     /// Queries under way, and models that are being loaded.
     work: usize,
+    /// By client.
+    sheets: HashMap<String, usize>,
     cache: HashMap<L, Entry<K>>,
 }
 
@@ -36,8 +38,8 @@ struct Entry<K> {
 
 impl<L: Clone + Eq + Hash, K: Clone> Memory<L, K> {
     pub fn new(limit: usize, key_limit: usize) -> Self {
-        let cache = HashMap::new();
-        Self { limit, key_limit, models: 0, largest_query: 0, uploads: 0, work: 0, cache }
+        let (sheets, cache) = Default::default();
+        Self { limit, key_limit, models: 0, largest_query: 0, uploads: 0, work: 0, sheets, cache }
     }
 
     pub fn limit(&self) -> usize {
@@ -45,7 +47,7 @@ impl<L: Clone + Eq + Hash, K: Clone> Memory<L, K> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.models + self.key_bytes() + self.work
+        self.models + self.key_bytes() + self.sheet_bytes() + self.work
     }
 
     pub fn key_bytes(&self) -> usize {
@@ -61,7 +63,7 @@ impl<L: Clone + Eq + Hash, K: Clone> Memory<L, K> {
     /// Takes memory for a model that is about to be loaded, until [`end_work`](Self::end_work).
     /// It goes before queries, which soon end.
     pub fn start_loading(&mut self, bytes: usize) -> Result<(), Denial> {
-        if self.models + self.keys_in_use() + bytes > self.limit {
+        if self.lasting() + bytes > self.limit {
             return Err(Denial::Full(self.memory_limit()));
         }
         self.work += bytes;
@@ -75,6 +77,30 @@ impl<L: Clone + Eq + Hash, K: Clone> Memory<L, K> {
         self.work += bytes;
         self.evict();
         Ok(())
+    }
+
+    /// Takes memory for a client's sheet, until [`end_sheet`](Self::end_sheet). It is held for long, so
+    /// it must leave a quarter of what the models do, or half if that client has a sheet already.
+    pub fn start_sheet(&mut self, client: &str, bytes: usize) -> Result<(), Denial> {
+        let (own, of_sheets) = (self.sheets.contains_key(client), self.sheet_bytes());
+        let spare = |share: usize| {
+            (self.limit.saturating_sub(self.models) / share).max(2 * self.largest_query)
+        };
+        let alone = self.models + self.keys_in_use() + bytes;
+        if alone + spare(4) > self.limit {
+            return Err(Denial::Full(self.memory_limit()));
+        }
+        if alone + of_sheets + spare(if own { 2 } else { 4 }).max(self.work) > self.limit {
+            return Err(Denial::Wait(self.memory_limit()));
+        }
+        *self.sheets.entry(client.to_owned()).or_default() += bytes;
+        self.evict();
+        Ok(())
+    }
+
+    pub fn end_sheet(&mut self, client: &str, bytes: usize) {
+        *self.sheets.get_mut(client).expect("it has this sheet") -= bytes;
+        self.sheets.retain(|_, bytes| *bytes > 0);
     }
 
     pub fn end_work(&mut self, bytes: usize) {
@@ -128,7 +154,7 @@ impl<L: Clone + Eq + Hash, K: Clone> Memory<L, K> {
 
     /// Whether `more` bytes can be had with `spare` left over, by a client that needs `alone` in all.
     fn check(&self, alone: usize, more: usize, spare: usize) -> Result<(), Denial> {
-        let lasting = self.models + self.keys_in_use();
+        let lasting = self.lasting();
         if self.models + alone > self.limit {
             Err(Denial::TooSmall(self.memory_limit()))
         } else if lasting + more + spare > self.limit {
@@ -146,6 +172,15 @@ impl<L: Clone + Eq + Hash, K: Clone> Memory<L, K> {
             let Some((oldest, _)) = idle.min_by_key(|(_, entry)| entry.last_used) else { return };
             self.cache.remove(&oldest.clone());
         }
+    }
+
+    /// What will not be given back soon.
+    fn lasting(&self) -> usize {
+        self.models + self.keys_in_use() + self.sheet_bytes()
+    }
+
+    fn sheet_bytes(&self) -> usize {
+        self.sheets.values().sum()
     }
 
     fn keys_in_use(&self) -> usize {
@@ -225,5 +260,22 @@ mod tests {
         assert_eq!(memory.start_upload(20), Err(Denial::Full(limit)));
         memory.end_upload(20);
         assert_eq!(memory.start_upload(20), Ok(()));
+    }
+
+    #[test]
+    fn sheets_leave_room_for_other_clients_and_for_queries() {
+        let mut memory = Memory::<(), ()>::new(110, 100);
+        memory.set_models(10, 5);
+        let (full, wait) =
+            (Err(Denial::Full(Limit::Memory(110))), Err(Denial::Wait(Limit::Memory(110))));
+        assert_eq!(memory.start_sheet("a", 76), full);
+        assert_eq!(
+            ["a", "a", "a", "b", "c"].map(|client| memory.start_sheet(client, 25)),
+            [Ok(()), Ok(()), wait, Ok(()), wait]
+        );
+        assert_eq!((memory.start_upload(15), memory.start_upload(6)), (Ok(()), full));
+        assert_eq!(memory.start_loading(11), full);
+        memory.end_sheet("a", 25);
+        assert_eq!(memory.bytes(), 10 + 15 + 50);
     }
 }

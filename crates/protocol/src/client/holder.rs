@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use silentwood_bfv::linear::MODULUS;
-use silentwood_bfv::{Decryptor, FreshZero, PerProcess, Pool, SecretKey};
+use silentwood_bfv::{Decryptor, FreshZero, PerProcess, Poly, Pool, SecretKey};
 use silentwood_core::layout::{ScorePart, Slots, lay_out_rows, score_parts};
 
 use crate::agreement::Agreement;
@@ -55,19 +55,27 @@ impl KeyHolder {
         self.zeros.top_up(|| Some(self.new_zero(self.agreement.parameters().primes)))
     }
 
+    /// Makes the zeros that a message will take, as far as the pool holds them.
+    pub fn stock_zeros(&self, kind: Kind, rows: usize) {
+        let primes = self.agreement.parameters().primes;
+        self.zeros.stock(self.agreement.count(kind, rows), || self.new_zero(primes));
+    }
+
     /// A query's first message.
     pub fn send_rows(&self, rows: &[Vec<f64>]) -> Vec<u8> {
-        let slots = lay_out_rows(&self.agreement.manifest, rows);
-        let mut zeros = self.zeros(slots.len());
+        let lay_out = || self.encode(&lay_out_rows(&self.agreement.manifest, rows));
+        let count = self.agreement.count(Kind::Query, rows.len());
+        let (mut zeros, plaintexts) = rayon::join(|| self.zeros(count), lay_out);
         let announcement = self.announce(&mut zeros);
-        let mut parts = self.encrypt(zeros, &slots, self.agreement.primes(Kind::Query));
+        let mut parts = self.encrypt(zeros, &plaintexts, self.agreement.primes(Kind::Query));
         parts.push(announcement);
         self.agreement.format(Kind::Query, rows.len()).write(&parts)
     }
 
     /// Any later message but the marks.
     pub fn send_slots(&self, kind: Kind, rows: usize, slots: &Slots) -> Vec<u8> {
-        let ciphertexts = self.encrypt(self.zeros(slots.len()), slots, self.agreement.primes(kind));
+        let (zeros, plaintexts) = (self.zeros(slots.len()), self.encode(slots));
+        let ciphertexts = self.encrypt(zeros, &plaintexts, self.agreement.primes(kind));
         self.agreement.format(kind, rows).write(&ciphertexts)
     }
 
@@ -102,12 +110,15 @@ impl KeyHolder {
         Ok(layout.scores(parameters, rows, &residues))
     }
 
-    fn encrypt(&self, zeros: Vec<FreshZero>, slots: &Slots, primes: usize) -> Vec<Vec<u8>> {
-        let ring = &self.agreement.ring;
-        let encrypt = |(zero, slots): (FreshZero, &Vec<u32>)| {
-            zero.encrypt(ring, &ring.encode(slots), MODULUS.into(), primes)
+    fn encode(&self, slots: &Slots) -> Vec<Poly> {
+        slots.par_iter().map(|slots| self.agreement.ring.encode(slots)).collect()
+    }
+
+    fn encrypt(&self, zeros: Vec<FreshZero>, plaintexts: &[Poly], primes: usize) -> Vec<Vec<u8>> {
+        let encrypt = |(zero, plaintext): (FreshZero, &Poly)| {
+            zero.encrypt(&self.agreement.ring, plaintext, MODULUS.into(), primes)
         };
-        zeros.into_par_iter().zip_eq(slots).map(encrypt).collect()
+        zeros.into_par_iter().zip_eq(plaintexts).map(encrypt).collect()
     }
 
     /// Swaps a query's first zeros for those that the last query announced, and returns their

@@ -3,8 +3,14 @@
 //! Nothing that is decrypted steers the client: every reply of the right size gets an answer of a
 //! size that the manifest fixes.
 
+#[cfg(feature = "net")]
+mod bulk;
 mod holder;
+#[cfg(feature = "net")]
+pub(crate) mod sheet;
 mod states;
+#[cfg(feature = "net")]
+pub(crate) mod ticket;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,6 +19,8 @@ use silentwood_bfv::{Kernel, SecretKey};
 use silentwood_core::layout::Manifest;
 use zeroize::Zeroizing;
 
+#[cfg(feature = "net")]
+pub(crate) use self::bulk::SheetClient;
 use self::holder::KeyHolder;
 #[cfg(feature = "net")]
 pub(crate) use self::states::Answer;
@@ -75,11 +83,8 @@ impl Client {
     /// It takes up to [`Manifest::rows_per_query`] rows. A row has one cell per feature of the
     /// schema: a number, a category's code, or NaN if it is missing.
     pub fn query(&self, rows: &[Vec<f64>]) -> Result<(ClientQuery, Vec<u8>), Error> {
-        let (agreement, schema) = (&self.0.agreement, self.manifest().schema());
-        agreement.check_rows(rows.len())?;
-        if let Some(row) = rows.iter().find(|row| row.len() != schema.features.len()) {
-            return Err(Error::RowLength { expected: schema.features.len(), found: row.len() });
-        }
+        self.0.agreement.check_rows(rows.len())?;
+        self.0.agreement.check_cells(rows)?;
         Ok((ClientQuery::new(self.0.clone(), rows.len()), self.0.send_rows(rows)))
     }
 

@@ -64,7 +64,7 @@ impl ClientQuery {
     pub(crate) fn advance(mut self, reply: &[u8]) -> Result<Advanced, Error> {
         let layout = self.holder.agreement.layout();
         let Some(progress) = self.progress.next(layout) else {
-            let answer = |outcome| Answer { holder: self.holder.clone(), outcome };
+            let answer = |outcome| Answer::new(self.holder.clone(), outcome);
             return Ok(Break(self.outcomes(reply)?.into_iter().map(answer).collect()));
         };
         let message = self.message(progress.round(layout), reply)?;
@@ -75,20 +75,27 @@ impl ClientQuery {
     fn message(&mut self, round: Round, reply: &[u8]) -> Result<Vec<u8>, Error> {
         let (holder, rows) = (&self.holder, self.rows);
         let layout = holder.agreement.layout();
-        let send = |slots| holder.send_slots(Kind::upload(round), rows, &slots);
+        let (kind, awaited) = (Kind::upload(round), self.awaited());
+        let send = |slots| holder.send_slots(kind, rows, &slots);
+        // One ciphertext is decrypted by one thread, which leaves another free for the next zeros.
+        let slots = || {
+            rayon::join(
+                || holder.open_slots(awaited, rows, reply),
+                || holder.stock_zeros(kind, rows),
+            )
+            .0
+        };
         Ok(match round {
             Round::Compare | Round::RangeCover => unreachable!("its message holds the rows"),
-            Round::Paths => send(layout.coins(rows, &holder.bit_layout, &self.slots(reply)?)),
-            Round::Leaves => holder.send_marks(rows, &layout.marks(rows, &self.slots(reply)?)),
+            Round::Paths => send(layout.coins(rows, &holder.bit_layout, &slots()?)),
+            Round::Leaves => holder.send_marks(rows, &layout.marks(rows, &slots()?)),
             Round::Duels(label) => {
                 let moduli: Vec<_> = holder.agreement.parameters().limb_moduli().collect();
                 let scores = holder.open_scores(rows, reply)?;
                 self.shares = scores.iter().flat_map(|row| label.shares(row, &moduli)).collect();
                 send(label.bits(&self.shares))
             }
-            Round::Verdicts(label) => {
-                send(label.evidence(&label.coins(&self.shares, &self.slots(reply)?)))
-            }
+            Round::Verdicts(label) => send(label.evidence(&label.coins(&self.shares, &slots()?))),
         })
     }
 
@@ -126,6 +133,10 @@ impl ClientQuery {
 }
 
 impl Answer {
+    pub(super) fn new(holder: Arc<KeyHolder>, outcome: Outcome) -> Self {
+        Self { holder, outcome }
+    }
+
     pub(crate) fn predict(self) -> Prediction {
         self.outcome.predict(&self.holder.agreement.manifest)
     }

@@ -5,9 +5,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rayon::ThreadPool;
+use silentwood_core::layout::SheetLayout;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
 use super::error::Error;
+
+/// Whether a round of so many tickets is done sooner on the spot than on the pool, and is too short
+/// to hold other connections up.
+pub(super) fn is_light(sheet: &SheetLayout, rows: usize) -> bool {
+    rows * sheet.ticket_work() <= 200_000
+}
 
 /// A first-come queue that lets as many jobs through at once as the pool has threads.
 #[derive(Clone)]

@@ -13,6 +13,8 @@ use super::refusal::Refusal;
 
 const MAGIC: [u8; 4] = *b"SWOD";
 const VERSION: u16 = 1;
+/// Of the ciphertexts of sheets and of the messages of tickets.
+pub(super) const SHEET_VERSION: u16 = 1;
 
 /// The most that a manifest may take on the wire.
 pub(super) const MANIFEST_LIMIT: usize = 16 << 20;
@@ -37,6 +39,10 @@ pub(super) enum Request {
     CachedKeys { digest: Sha256Digest },
     Keys,
     Query { rows: u32 },
+    Sheet { version: u16, rows: u32 },
+    Issuer,
+    Book { version: u16 },
+    Tickets { book: u64, first: u32, rows: u32 },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,4 +53,10 @@ pub(super) enum Response {
     Offer(ModelId),
     UnknownKeys,
     Ready,
+    /// Not a sheet or tickets now, though the connection goes on. A sheet of `rows` might be taken.
+    Declined {
+        rows: u32,
+    },
+    Issuer(u128),
+    Book(u64),
 }

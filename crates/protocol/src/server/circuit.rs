@@ -12,7 +12,7 @@ use crate::agreement::Agreement;
 /// A plan, with its fixed maps loaded for each shard.
 pub struct Circuit {
     pub agreement: Agreement,
-    plan: Plan,
+    pub plan: Plan,
     pub backend: Box<dyn Backend>,
     select: Vec<Box<dyn LoadedMap>>,
     route: Vec<Box<dyn LoadedMap>>,

@@ -20,6 +20,8 @@ pub struct Keyed {
     /// For replies of slots, then for each limb of the scores.
     floods: Vec<Floods>,
     ahead: Ahead,
+    #[cfg(feature = "net")]
+    pub books: super::tickets::Books,
 }
 
 struct Floods {
@@ -35,7 +37,14 @@ impl Keyed {
         backend.load_keys(&mut keys)?;
         let empty = |PreparedFloods { format, count }| Floods { format, pool: Pool::new(count) };
         let floods = prepared_floods(agreement).map(empty).collect();
-        Ok(Self { served, keys, floods, ahead: Ahead::default() })
+        Ok(Self {
+            served,
+            keys,
+            floods,
+            ahead: Ahead::default(),
+            #[cfg(feature = "net")]
+            books: Default::default(),
+        })
     }
 
     pub fn agreement(&self) -> &Agreement {
@@ -67,6 +76,13 @@ impl Keyed {
         Ok(Upload { ciphertexts, of_masks: of_masks.unwrap_or_default() })
     }
 
+    /// Draws the floods that a reply will take, as far as their pools hold them.
+    pub fn stock_floods(&self, kind: Kind, rows: usize) {
+        let floods = self.floods_of(kind);
+        let count = self.agreement().count(kind, rows) / floods.len();
+        floods.iter().for_each(|Floods { format, pool }| pool.stock(count, || self.flood(*format)));
+    }
+
     pub fn reply(&self, kind: Kind, rows: usize, results: Vec<Ciphertext>) -> Vec<u8> {
         let agreement = self.agreement();
         let ciphertexts: Vec<_> =
@@ -80,13 +96,17 @@ impl Keyed {
         kind: Kind,
         results: Vec<Ciphertext>,
     ) -> impl IndexedParallelIterator<Item = Hidden> {
-        let (for_slots, by_limb) = self.floods.split_at(1);
-        let floods = if kind == Kind::Scores { by_limb } else { for_slots };
+        let floods = self.floods_of(kind);
         let per_format = results.len() / floods.len();
         results.into_par_iter().enumerate().map(move |(number, result)| {
             let Floods { format, pool } = &floods[number / per_format];
             pool.take().unwrap_or_else(|| self.flood(*format)).hide(&self.agreement().ring, result)
         })
+    }
+
+    fn floods_of(&self, kind: Kind) -> &[Floods] {
+        let (for_slots, by_limb) = self.floods.split_at(1);
+        if kind == Kind::Scores { by_limb } else { for_slots }
     }
 
     fn flood(&self, format: ReplyFormat) -> Flood {

@@ -1,6 +1,8 @@
 //! The server's side of a query, without I/O.
 
 mod ahead;
+#[cfg(feature = "net")]
+mod bulk;
 mod check;
 mod circuit;
 mod conversation;
@@ -10,7 +12,11 @@ mod memory;
 mod privacy;
 mod range_cover;
 mod served;
+#[cfg(feature = "net")]
+mod sheet;
 mod states;
+#[cfg(feature = "net")]
+mod tickets;
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,10 +25,14 @@ use silentwood_bfv::{BackendKind, Kernel, open_backend};
 use silentwood_core::layout::Manifest;
 use silentwood_core::model::Model;
 
+#[cfg(feature = "net")]
+pub(crate) use self::bulk::SheetSession;
 pub(crate) use self::conversation::converse;
 use self::keyed::Keyed;
 pub(crate) use self::memory::{prepared_blindings, session_bytes};
 use self::served::Served;
+#[cfg(feature = "net")]
+pub(crate) use self::sheet::ServerSheet;
 pub use self::states::{ServerQuery, ServerStep};
 use crate::agreement::Agreement;
 use crate::error::Error;
@@ -122,6 +132,11 @@ impl Session {
     /// The most memory that this session holds, queries in progress aside.
     pub fn memory_bytes(&self) -> usize {
         session_bytes(self.agreement())
+    }
+
+    #[cfg(feature = "net")]
+    pub(crate) fn sheets(&self) -> Option<SheetSession> {
+        SheetSession::of(&self.0)
     }
 
     fn agreement(&self) -> &Agreement {

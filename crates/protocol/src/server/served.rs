@@ -1,7 +1,10 @@
 //! What all sessions of a model share: its circuit, and randomness that is ready for use.
 
+use std::sync::{Arc, OnceLock};
+
 use silentwood_bfv::{Backend, Cpu, Kernel, Pool};
 use silentwood_core::model::{Model, plan_of};
+use silentwood_core::plan::sheet::SheetMaps;
 
 use super::circuit::{Blinding, Circuit};
 use super::memory::prepared_blindings;
@@ -11,6 +14,9 @@ use crate::error::Error;
 pub struct Served {
     pub circuit: Circuit,
     blindings: Pool<Blinding>,
+    /// Made for the first sheet.
+    #[cfg_attr(not(feature = "net"), expect(dead_code))]
+    pub sheet_maps: OnceLock<Arc<SheetMaps>>,
 }
 
 impl Served {
@@ -20,7 +26,8 @@ impl Served {
         backend: Box<dyn Backend>,
     ) -> Result<Self, Error> {
         let blindings = Pool::new(prepared_blindings(&agreement).count);
-        Ok(Self { circuit: Circuit::new(plan_of(model).clone(), agreement, backend)?, blindings })
+        let circuit = Circuit::new(plan_of(model).clone(), agreement, backend)?;
+        Ok(Self { circuit, blindings, sheet_maps: OnceLock::new() })
     }
 
     pub fn on_cpu(model: &Model, kernel: Kernel) -> Result<Self, Error> {

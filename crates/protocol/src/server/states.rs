@@ -68,7 +68,11 @@ impl ServerQuery {
     /// Takes the client's message, and computes on the current rayon pool. An error ends the query.
     pub fn step(self, message: &[u8]) -> Result<ServerStep, Error> {
         let (keyed, rows) = (self.keyed.clone(), self.rows);
-        let Computed { results, kind, next } = self.compute(message)?;
+        let kind = Kind::reply(self.progress.round(keyed.agreement().layout()));
+        // A round starts on one thread, which leaves the others free for its floods.
+        let (computed, ()) =
+            rayon::join(|| self.compute(message), || keyed.stock_floods(kind, rows));
+        let Computed { results, kind, next } = computed?;
         let reply = keyed.reply(kind, rows, results);
         Ok(match next {
             Some(next) => ServerStep::Continue(next, reply),

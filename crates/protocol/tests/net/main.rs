@@ -10,3 +10,5 @@ mod quota;
 mod reload;
 mod runs;
 mod setting;
+mod sheets;
+mod tickets;

@@ -7,13 +7,15 @@ use std::time::Duration;
 use silentwood_link::{Frame, Link, within};
 
 use super::remote::Remote;
-use crate::client::Answer;
+use super::stock::Taken;
+use crate::client::{Answer, SheetClient};
 use crate::manifest_hash::ManifestHash;
-use crate::net::compute::Compute;
+use crate::net::compute::{Compute, is_light};
 use crate::net::error::Error;
 use crate::net::message::{MANIFEST_LIMIT, Request, Response, Sha256Digest, greet, out_of_place};
 use crate::net::model_id::ModelId;
 use crate::net::refusal::Refusal;
+use crate::streaming::{Streaming, Wanted};
 use crate::{Client, Manifest};
 
 /// A refusal's limit follows it at once, if it does at all.
@@ -130,6 +132,76 @@ impl Connection {
             match compute.run(move || query.advance(&reply)).await? {
                 ControlFlow::Continue((next, answer)) => (query, message) = (next, answer),
                 ControlFlow::Break(answers) => return Ok(answers),
+            }
+        }
+    }
+
+    /// Sends a request for a sheet, a book or their issuer, and returns the answer. An older server
+    /// takes it for damage, and ends the connection.
+    pub async fn ask(&mut self, request: &Request) -> Result<Response, Error> {
+        self.link.send(request).await?;
+        self.response().await
+    }
+
+    pub async fn response(&mut self) -> Result<Response, Error> {
+        match self.receive().await? {
+            Frame::Message(response) => Ok(response),
+            Frame::Data(_) => Err(out_of_place()),
+        }
+    }
+
+    /// Runs a sheet that the server is ready for. Here too, messages pass through unread.
+    pub async fn stream<S: Streaming + Send + 'static>(
+        &mut self,
+        compute: &Compute,
+        mut sheet: S,
+    ) -> Result<S, Error> {
+        while let Some(Wanted { count, bytes }) = sheet.wanted() {
+            let mut received = Vec::with_capacity(count);
+            for _ in 0..count {
+                received.push(self.receive_data(bytes..=bytes, || {}).await?);
+            }
+            let sent;
+            (sheet, sent) =
+                compute.run(move || sheet.step(&received).map(|sent| (sheet, sent))).await?;
+            for ciphertext in sent {
+                self.link.send_data(&ciphertext).await?;
+            }
+        }
+        Ok(sheet)
+    }
+
+    /// Runs one query under tickets. `None` if the server does not have them.
+    pub async fn spend(
+        &mut self,
+        client: &SheetClient,
+        compute: &Compute,
+        Taken { book, first, tickets }: Taken,
+        rows: &[Vec<f64>],
+        admitted: impl Fn(),
+    ) -> Result<Option<Vec<Answer>>, Error> {
+        let is_light = is_light(&client.sheet, rows.len());
+        // The server draws its maps while the first message is made.
+        self.link.send(&Request::Tickets { book, first, rows: rows.len() as u32 }).await?;
+        let (mut spending, mut message) = client.spend(tickets, rows);
+        loop {
+            self.link.send_data(&message).await?;
+            if is_light {
+                spending.prepare();
+            }
+            let size = spending.expected_bytes();
+            let reply = match self.receive_noting(Some(size..=size), &admitted).await? {
+                Frame::Data(reply) => reply,
+                Frame::Message(Response::Declined { .. }) => return Ok(None),
+                Frame::Message(_) => return Err(out_of_place()),
+            };
+            admitted();
+            let step = move || spending.step(&reply);
+            match if is_light { step()? } else { compute.run(step).await? } {
+                ControlFlow::Continue((next, answer)) => (spending, message) = (next, answer),
+                ControlFlow::Break(outcomes) => {
+                    return Ok(Some(outcomes.into_iter().map(|one| client.answer(one)).collect()));
+                }
             }
         }
     }

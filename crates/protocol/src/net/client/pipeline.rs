@@ -1,22 +1,20 @@
-//! Gathers rows into batches, keeps several queries under way, and restores the order.
+//! Keeps several queries of a stream under way, and restores the order of their rows.
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::time::Duration;
+use std::ops::RangeInclusive;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, timeout_at};
 
+use super::batches::{Batch, Batches, Queued, Sizes};
 use super::order::Order;
-use super::scorer::{Answered, Overdraft, Scorer};
+use super::query::{self, Answered, Overdraft, Rest};
+use super::scorer::Scorer;
 use crate::Prediction;
 use crate::binding::{Table, Unreadable};
 use crate::client::Answer;
 use crate::net::error::Error;
-
-/// How long a batch that is not full waits for more rows.
-const GATHER: Duration = Duration::from_millis(5);
 
 impl Scorer {
     /// Scores `rows`, each with one cell per feature and NaN for a missing one.
@@ -83,14 +81,6 @@ impl Scorer {
 /// The input of [`Scorer::stream`]. Dropping it ends the stream.
 pub struct Rows<T>(mpsc::Sender<Queued<T>>);
 
-struct Queued<T> {
-    tag: T,
-    row: Vec<f64>,
-    /// Whether the sender has another row at hand. A batch then waits for it however long it takes,
-    /// or its size would show the time spent on reading cells.
-    is_followed: bool,
-}
-
 impl<T> Rows<T> {
     /// Queues a row, waiting for room. False if the stream has stopped; [`Predictions`] says why.
     pub async fn send(&self, tag: T, row: Vec<f64>) -> bool {
@@ -134,14 +124,19 @@ fn predict<T>(output: Output<T>) -> Result<(T, Prediction), Error> {
 }
 
 fn start<T: Send + 'static>(scorer: Scorer, overdraft: Overdraft) -> (Rows<T>, Predictions<T>) {
-    let (batch, in_flight) = scorer.window();
-    let (rows, input) = mpsc::channel(batch);
-    let (output, predictions) = mpsc::channel(batch * in_flight);
-    let batches = Batches { input, size: batch, gathered: Vec::new() };
+    let run = &scorer.run;
+    let (few, in_flight) = run.remote.window(run.client.manifest());
+    let sheet =
+        run.sheets().and_then(|client| run.remote.sheet_rows(run.client.manifest(), &client.sheet));
+    // Room for a sheet's rows on both sides, so that the next one starts as soon as the last ends.
+    let most = sheet.as_ref().map_or(0, |sheet| *sheet.end());
+    let (rows, input) = mpsc::channel(few.max(most));
+    let (output, predictions) = mpsc::channel((few * in_flight).max(most));
+    let pipeline = Pipeline { scorer, few, sheet, in_flight, overdraft };
     tokio::spawn(async move {
         tokio::select! {
             () = output.closed() => {}
-            outcome = drive(scorer, batches, overdraft, &output) => if let Err(error) = outcome {
+            outcome = pipeline.drive(Batches::new(input), &output) => if let Err(error) = outcome {
                 let _ = output.send(Err(error)).await;
             }
         }
@@ -149,38 +144,62 @@ fn start<T: Send + 'static>(scorer: Scorer, overdraft: Overdraft) -> (Rows<T>, P
     (Rows(rows), Predictions(predictions))
 }
 
-async fn drive<T>(
+struct Pipeline {
     scorer: Scorer,
-    mut batches: Batches<T>,
+    few: usize,
+    sheet: Option<RangeInclusive<usize>>,
+    in_flight: usize,
     overdraft: Overdraft,
-    output: &mpsc::Sender<Output<T>>,
-) -> Result<(), Error> {
-    let (_, in_flight) = scorer.window();
-    let (mut window, mut order) = (VecDeque::new(), Order::default());
-    let mut more_input = true;
-    loop {
-        tokio::select! {
-            batch = batches.next(), if more_input && window.len() < in_flight => match batch {
-                Some((tags, rows)) => {
-                    let task = tokio::spawn(scorer.clone().query(rows, order.next(), overdraft));
-                    window.push_back(Query { tags, task });
+}
+
+impl Pipeline {
+    async fn drive<T>(
+        self,
+        mut batches: Batches<T>,
+        output: &mpsc::Sender<Output<T>>,
+    ) -> Result<(), Error> {
+        let run = &self.scorer.run;
+        let (mut window, mut order) = (VecDeque::<Query<T>>::new(), Order::default());
+        let mut more_input = true;
+        loop {
+            // A sheet may be handed back, so nothing starts behind it.
+            let has_room =
+                window.len() < self.in_flight && !window.back().is_some_and(|last| last.is_sheet);
+            let (client, has_tickets) = (run.sheets(), run.usable_tickets() >= self.few);
+            let sheet = self.sheet.clone().filter(|_| client.is_some() && !has_tickets);
+            let sizes = Sizes { few: self.few, sheet, is_patient: !has_tickets };
+            tokio::select! {
+                batch = batches.next(sizes), if more_input && has_room => match batch {
+                    Some(Batch { tags, rows, is_sheet }) => {
+                        let (run, position) = (run.clone(), order.next());
+                        let task = match client.filter(|_| is_sheet) {
+                            Some(client) => tokio::spawn(query::sheet(run, client, rows, position)),
+                            None => tokio::spawn(query::few(run, rows, position, self.overdraft)),
+                        };
+                        window.push_back(Query { tags, is_sheet, task });
+                    }
+                    None => more_input = false,
+                },
+                Some((mut tags, Answered { answers, rest })) = oldest(&mut window) => {
+                    let unanswered = tags.split_off(answers.len());
+                    for row in tags.into_iter().zip(answers) {
+                        let _ = output.send(Ok(row)).await;
+                    }
+                    match rest {
+                        Rest::None => {}
+                        Rest::Failed(error) => return Err(error),
+                        Rest::Declined(rows, allowed) => batches.put_back(unanswered, rows, allowed),
+                    }
                 }
-                None => more_input = false,
-            },
-            Some((tags, Answered { answers, error })) = oldest(&mut window) => {
-                for row in tags.into_iter().zip(answers) {
-                    let _ = output.send(Ok(row)).await;
-                }
-                error.map_or(Ok(()), Err)?;
+                else => return Ok(()),
             }
-            else => return Ok(()),
         }
     }
 }
 
 /// Waits for the oldest query, if there is one, and only then removes it.
 async fn oldest<T>(window: &mut VecDeque<Query<T>>) -> Option<(Vec<T>, Answered)> {
-    let panicked = |_| Answered { answers: Vec::new(), error: Some(Error::Panicked) };
+    let panicked = |_| Answered { answers: Vec::new(), rest: Rest::Failed(Error::Panicked) };
     let answered = (&mut window.front_mut()?.task).await.unwrap_or_else(panicked);
     Some((std::mem::take(&mut window.pop_front()?.tags), answered))
 }
@@ -188,37 +207,13 @@ async fn oldest<T>(window: &mut VecDeque<Query<T>>) -> Option<(Vec<T>, Answered)
 /// Each query is a task, so that it goes on while the consumer is slow.
 struct Query<T> {
     tags: Vec<T>,
+    is_sheet: bool,
     task: JoinHandle<Answered>,
 }
 
 impl<T> Drop for Query<T> {
     fn drop(&mut self) {
         self.task.abort();
-    }
-}
-
-struct Batches<T> {
-    input: mpsc::Receiver<Queued<T>>,
-    size: usize,
-    /// Kept here, so that cancelling `next` loses no row.
-    gathered: Vec<Queued<T>>,
-}
-
-impl<T> Batches<T> {
-    async fn next(&mut self) -> Option<(Vec<T>, Vec<Vec<f64>>)> {
-        if self.gathered.is_empty() {
-            self.gathered.push(self.input.recv().await?);
-        }
-        let deadline = Instant::now() + GATHER;
-        while self.gathered.len() < self.size {
-            let next = match self.gathered.last().is_some_and(|last| last.is_followed) {
-                true => self.input.recv().await,
-                false => timeout_at(deadline, self.input.recv()).await.ok().flatten(),
-            };
-            let Some(next) = next else { break };
-            self.gathered.push(next);
-        }
-        Some(self.gathered.drain(..).map(|queued| (queued.tag, queued.row)).unzip())
     }
 }
 

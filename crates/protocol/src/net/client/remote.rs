@@ -1,11 +1,14 @@
 //! The way to a server, and what to ask it for.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, io};
 
 use rayon::ThreadPool;
-use silentwood_core::layout::{cost, layout_of, parameters_of};
+use silentwood_core::layout::{
+    SHEET_ROWS, SheetLayout, cost, layout_of, least_sheet_rows, parameters_of,
+};
 use silentwood_link::{Route, ShownToken};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -50,6 +53,7 @@ pub struct Remote {
     pub(super) retry_for: Duration,
     pub(super) has_one_stream: bool,
     pub(super) names_limits: bool,
+    pub(super) keeps_tickets: bool,
     batch: Option<usize>,
     in_flight: Option<usize>,
 }
@@ -85,13 +89,15 @@ impl Remote {
             retry_for: Duration::from_secs(30),
             has_one_stream: false,
             names_limits: false,
+            keeps_tickets: false,
             batch: None,
             in_flight: None,
         }
     }
 
     /// A server at the other end of `stream`. With this one connection, queries run one at a time
-    /// and none is retried.
+    /// and none is retried. Unless it keeps [`tickets`](Self::tickets), it asks for no sheet: an
+    /// older server would end the stream.
     pub fn over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Self {
         let stream = Mutex::new(Some(stream));
         let dial = move || {
@@ -149,8 +155,18 @@ impl Remote {
         Self { names_limits: true, ..self }
     }
 
-    /// The most rows in one query: by default and at most, the manifest's `rows_per_query`. A batch
-    /// of 1 also makes 1 the default of [`in_flight`](Self::in_flight): strictly one row at a time.
+    /// Does the encryption ahead, so that a row costs only arithmetic in the clear, on values that
+    /// one-time pads hide. Connecting then makes the first 4,096 tickets, which takes seconds, and
+    /// more are made in the background.
+    ///
+    /// A row that finds no ticket takes the ordinary rounds. So do all, if the server makes none.
+    pub fn tickets(self) -> Self {
+        Self { keeps_tickets: true, ..self }
+    }
+
+    /// The most rows in one query. By default that is the manifest's `rows_per_query`, or 4,096
+    /// where enough rows are at hand to make a sheet cheaper. A batch of 1 also makes 1 the default
+    /// of [`in_flight`](Self::in_flight): strictly one row at a time.
     pub fn batch(self, rows: usize) -> Self {
         Self { batch: Some(rows.max(1)), ..self }
     }
@@ -167,6 +183,17 @@ impl Remote {
         let bytes = batch * cost::one_row(layout_of(manifest), parameters_of(manifest)).bytes;
         let most = if self.batch == Some(1) { 1 } else { DEFAULT_IN_FLIGHT };
         (batch, self.in_flight.unwrap_or((BYTES_IN_FLIGHT / bytes).clamp(1, most)))
+    }
+
+    /// The rows that go on a sheet, if any do.
+    pub(super) fn sheet_rows(
+        &self,
+        manifest: &Manifest,
+        sheet: &SheetLayout,
+    ) -> Option<RangeInclusive<usize>> {
+        let least = least_sheet_rows(manifest, sheet).max(manifest.rows_per_query() + 1);
+        Some(least..=SHEET_ROWS.min(self.batch.unwrap_or(usize::MAX)))
+            .filter(|rows| !rows.is_empty())
     }
 
     /// Reads the system's authorities now, so that later connections need not.

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::catalog::Hosted;
 use crate::Session;
 use crate::admission::{
-    ConnectionId, Connections, Denial, KeyDigest, Limit, Limits, Memory, Quota, Sent,
+    ConnectionId, Connections, Denial, KeyDigest, Limit, Limits, Memory, Quota, Sent, Unspent,
 };
 use crate::net::compute::Turns;
 use crate::net::lock::lock;
@@ -19,6 +19,8 @@ use crate::net::refusal::Refusal;
 
 /// A client that waits for memory may be stuck in sending, where it gives up after 30 seconds.
 const MEMORY_WAIT: Duration = Duration::from_secs(20);
+/// Without a sheet its rows cost the server ten times as much, so it is worth a long wait.
+const SHEET_WAIT: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
 pub(super) struct Gate(Arc<Shared>);
@@ -35,6 +37,7 @@ pub(super) struct Ledgers {
     pub connections: Connections,
     pub memory: Memory<Label, Arc<Keys>>,
     quotas: HashMap<String, Quota>,
+    tickets: HashMap<String, Unspent>,
     /// Every version that may still be in memory.
     models: Vec<Weak<Hosted>>,
     /// Memory that is taken whatever is served.
@@ -77,9 +80,9 @@ pub(super) struct OpenKeys {
 /// A query's hold on its client's quota, which is settled on drop.
 pub(super) struct HeldRows {
     pub sent: Sent,
+    pub rows: u64,
     gate: Gate,
     client: String,
-    rows: u64,
     quota: Option<u64>,
     charged: IntCounter,
 }
@@ -90,6 +93,7 @@ impl Gate {
             connections: Connections::new(limits),
             memory: Memory::new(memory, limits.key_memory),
             quotas: HashMap::new(),
+            tickets: HashMap::new(),
             models: Vec::new(),
             overhead,
         };
@@ -202,6 +206,25 @@ impl Gate {
         Ok(self.permit(move |ledgers| ledgers.memory.end_work(bytes)))
     }
 
+    /// Outside the queue, where it would hold up the small queries behind it.
+    pub async fn memory_for_sheet(&self, client: &str, bytes: usize) -> Option<Permit> {
+        let waiting = self.until_decided(|ledgers| ledgers.memory.start_sheet(client, bytes));
+        tokio::time::timeout(SHEET_WAIT, waiting).await.ok()?.ok()?;
+        let client = client.to_owned();
+        Some(self.permit(move |ledgers| ledgers.memory.end_sheet(&client, bytes)))
+    }
+
+    /// Counts a book as unspent, if it fits. Unless the permit is [kept](Permit::keep), that is undone.
+    pub fn start_book(&self, client: &str, book: u64, most: u64) -> Option<Permit> {
+        let client = client.to_owned();
+        let fits = lock(&self.0.ledgers).unspent(&client).make(book, most, Instant::now());
+        fits.then(|| self.permit(move |ledgers| ledgers.unspent(&client).spend(book)))
+    }
+
+    pub fn spend_tickets(&self, client: &str, tickets: u64) {
+        lock(&self.0.ledgers).unspent(client).spend(tickets);
+    }
+
     async fn queue_for_memory(
         &self,
         own_queue: Option<&tokio::sync::Mutex<()>>,
@@ -251,6 +274,19 @@ impl Gate {
 
     fn permit(&self, undo: impl FnOnce(&mut Ledgers) + Send + Sync + 'static) -> Permit {
         Permit { gate: self.clone(), undo: Some(Box::new(undo)) }
+    }
+}
+
+impl Ledgers {
+    fn unspent(&mut self, client: &str) -> &mut Unspent {
+        self.tickets.entry(client.to_owned()).or_default()
+    }
+}
+
+impl Permit {
+    /// Lets the entry stand for good.
+    pub fn keep(&mut self) {
+        self.undo = None;
     }
 }
 

@@ -8,8 +8,8 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::catalog::Credential;
+use super::conversation;
 use super::state::State;
-use super::visit;
 use crate::net::error::Error;
 use crate::net::transport::Listener;
 
@@ -37,11 +37,11 @@ pub(super) async fn run(state: &Arc<State>, listener: Listener) {
 
 async fn welcome(state: Arc<State>, stream: TcpStream, transport: Transport) -> Result<(), Error> {
     let Transport::Tls(tls) = transport else {
-        return visit::serve(&state, Box::new(stream), None).await;
+        return conversation::serve(&state, Box::new(stream), None).await;
     };
     let handshake = async { Ok(tls.accept(Box::new(stream)).await?) };
     let handshake = within(state.limits.handshake_timeout, state.lobby.wait(handshake));
     let (stream, certificate) =
         state.unless_draining(handshake).await.inspect_err(|error| state.record(None, error))?;
-    visit::serve(&state, stream, certificate.map(Credential::Certificate)).await
+    conversation::serve(&state, stream, certificate.map(Credential::Certificate)).await
 }

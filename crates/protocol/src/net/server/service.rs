@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::catalog::{Catalog, Grant};
 use super::state::State;
-use super::{listener, visit};
+use super::{conversation, listener};
 use crate::Manifest;
 use crate::admission::Limits;
 use crate::footprint::Footprint;
@@ -41,7 +41,7 @@ impl Service {
         &self,
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     ) -> Result<(), Error> {
-        visit::serve(&self.0, Box::new(stream), None).await.map_err(|error| match error {
+        conversation::serve(&self.0, Box::new(stream), None).await.map_err(|error| match error {
             Error::Refused(refusal) => refusal.without_limit().into(),
             error => error,
         })

@@ -25,6 +25,8 @@ const REFUSAL_LOG_PAUSE: Duration = Duration::from_secs(10);
 pub(super) struct State {
     pub limits: Limits,
     pub most_sockets: usize,
+    /// Whatever its limits say, a service takes no sheet that the machine has no room for.
+    pub most_sheet_bytes: usize,
     pub gate: Gate,
     pub compute: Compute,
     pub lobby: Lobby,
@@ -44,8 +46,9 @@ impl State {
         }
         // An eighth is left to the allocator, to TLS and to reading models.
         let loaded: usize = catalog.models().map(|model| model.footprint.loaded).sum();
-        let by_default = || host::free_memory().map(|free| loaded.saturating_add(free - free / 8));
-        let memory = limits.memory.or_else(by_default).unwrap_or(usize::MAX);
+        let free = host::free_memory();
+        let by_default = free.map(|free| loaded.saturating_add(free - free / 8));
+        let memory = limits.memory.or(by_default).unwrap_or(usize::MAX);
         let spare = MOST_SPARE_BYTES.min(memory / 16);
         silentwood_bfv::keep_spare_below(spare);
 
@@ -54,6 +57,7 @@ impl State {
         Self {
             limits,
             most_sockets: admitted.saturating_add(lobby + passing),
+            most_sheet_bytes: free.map_or(usize::MAX, |free| free - free / 3),
             gate,
             compute: Compute::default(),
             lobby: Lobby::new(lobby),

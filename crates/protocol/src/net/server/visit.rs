@@ -1,11 +1,11 @@
-//! The server's half of the conversation on one connection.
+//! An admitted connection: its keys, its ordinary queries, and what other kinds share with those.
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use sha2::{Digest, Sha256};
-use silentwood_link::{Frame, Link, ShownToken, Stream, within};
+use silentwood_link::{Frame, Link};
 use tokio::time::timeout;
 
 use super::catalog::{Credential, Hosted};
@@ -14,141 +14,26 @@ use super::state::State;
 use crate::admission::{ConnectionId, KeyDigest, Sent};
 use crate::net::compute::Turns;
 use crate::net::error::Error;
-use crate::net::message::{HEARTBEAT, Request, Response, greet, out_of_place};
+use crate::net::message::{HEARTBEAT, Request, Response, out_of_place};
 use crate::net::refusal::Refusal;
 use crate::{ServerStep, Session};
 
-/// How long a shutdown gives a client to read its refusal. An idle one never does.
-const LAST_WAIT: Duration = Duration::from_millis(500);
-
-pub(super) async fn serve(
-    state: &State,
-    stream: Box<dyn Stream>,
-    certificate: Option<Credential>,
-) -> Result<(), Error> {
-    let (mut link, mut client) = (Link::new(stream, state.limits.message_timeout), None);
-    let outcome = converse(state, &mut link, certificate, &mut client).await;
-    state.gate.update_models([]);
-    if let Err(error) = &outcome {
-        state.record(client.as_deref(), error);
-        if let Some(refusal) = refusal_for(error) {
-            let farewell = state.lobby.wait(refuse(state, &mut link, refusal));
-            // The client may be gone, and there is nobody else to tell.
-            let _ = within(state.limits.handshake_timeout, farewell).await;
-        }
-    }
-    outcome
-}
-
-fn refusal_for(error: &Error) -> Option<Refusal> {
-    match error {
-        Error::Refused(refusal) => Some(refusal.clone()),
-        Error::Timeout { .. } => Some(Refusal::TimedOut),
-        Error::Damaged(_) => Some(Refusal::Damaged),
-        Error::Panicked | Error::Protocol(crate::Error::Backend { .. }) => Some(Refusal::Fault),
-        Error::Protocol(_) => Some(Refusal::Invalid),
-        _ => None,
-    }
-}
-
-async fn refuse(state: &State, link: &mut Link, refusal: Refusal) -> Result<(), Error> {
-    // Every client can read the first form. One that knows the second reads on.
-    let plain = refusal.without_limit();
-    let named = (plain != refusal).then_some(refusal);
-    for refusal in [plain].into_iter().chain(named) {
-        link.send(&Response::Refused(refusal)).await?;
-    }
-    let mut lingering = pin!(async { Ok(link.linger().await?) });
-    match state.unless_draining(&mut lingering).await {
-        Err(Error::Refused(_)) => within(LAST_WAIT, lingering).await,
-        outcome => outcome,
-    }
-}
-
-/// Names the `client` as soon as it is known.
-async fn converse(
-    state: &State,
-    link: &mut Link,
-    certificate: Option<Credential>,
-    client: &mut Option<String>,
-) -> Result<(), Error> {
-    let State { limits, lobby, gate, .. } = state;
-    let first_request = async {
-        greet(link).await?;
-        state.unless_draining(receive_request(link)).await
-    };
-    let credential = |token: Option<ShownToken>| {
-        token.map(|token| Credential::Token(token.digest())).or(certificate)
-    };
-    match within(limits.handshake_timeout, lobby.wait(first_request)).await? {
-        Request::List { token } => {
-            let catalog = state.catalog();
-            let models = catalog.available(&*catalog.identify(credential(token))?);
-            drop(catalog);
-            Ok(lobby.wait(link.send(&Response::Models(models))).await?)
-        }
-        Request::Open { token, model, version } => {
-            let (credential, catalog) = (credential(token), state.catalog());
-            let grant = catalog.identify(credential)?;
-            let client = client.insert(grant.name().to_owned());
-            let (name, patience) = (model.as_deref(), limits.old_version_timeout);
-            let model = catalog.find(&grant, name, version.as_deref(), patience)?;
-            drop(catalog);
-            let is_anonymous = grant.is_anonymous();
-            let (id, _permit) = gate.arrive((!is_anonymous).then_some(client))?;
-            let visit = Visit {
-                state,
-                link,
-                id,
-                credential,
-                client,
-                is_anonymous,
-                model,
-                // A run names its version on every connection after the first.
-                is_first: version.is_none(),
-                has_quota: grant.rows_per_hour.or(limits.rows_per_hour).is_some(),
-            };
-            visit.run().await
-        }
-        _ => Err(out_of_place()),
-    }
-}
-
 /// A known client, with the version of the model that it will use throughout.
-struct Visit<'a> {
-    state: &'a State,
-    link: &'a mut Link,
-    id: ConnectionId,
-    credential: Option<Credential>,
-    client: &'a str,
-    is_anonymous: bool,
-    model: Arc<Hosted>,
-    is_first: bool,
-    has_quota: bool,
+pub(super) struct Visit<'a> {
+    pub state: &'a State,
+    pub link: &'a mut Link,
+    pub id: ConnectionId,
+    pub credential: Option<Credential>,
+    pub client: &'a str,
+    pub is_anonymous: bool,
+    pub model: Arc<Hosted>,
+    pub is_first: bool,
+    pub has_quota: bool,
 }
 
 impl Visit<'_> {
-    async fn run(mut self) -> Result<(), Error> {
-        let (state, id) = (self.state, self.id);
-        let Some(open) = state.unless_draining(self.agree_on_keys()).await? else { return Ok(()) };
-        loop {
-            let waiting = async {
-                tokio::select! {
-                    biased;
-                    limit = state.gate.dismissal(id) => Err(Refusal::Full(limit).into()),
-                    request = while_idle(state, &open.keys, Session::prepare, self.next_request()) => request,
-                }
-            };
-            match state.unless_draining(waiting).await? {
-                Some(Request::Query { rows }) => self.answer(&open, rows as usize).await?,
-                Some(_) => return Err(out_of_place()),
-                None => return Ok(()),
-            }
-        }
-    }
-
     /// `None` if the client only wanted the manifest.
-    async fn agree_on_keys(&mut self) -> Result<Option<OpenKeys>, Error> {
+    pub async fn agree_on_keys(&mut self) -> Result<Option<OpenKeys>, Error> {
         let State { gate, lobby, .. } = self.state;
         let mut request = match gate.read(|ledgers| ledgers.connections.is_admitted(self.id)) {
             true => self.offer().await?,
@@ -207,18 +92,13 @@ impl Visit<'_> {
         Ok(open)
     }
 
-    async fn answer(&mut self, open: &OpenKeys, rows: usize) -> Result<(), Error> {
+    pub async fn answer(&mut self, open: &OpenKeys, rows: usize) -> Result<(), Error> {
         let (state, keys, started) = (self.state, &*open.keys, Instant::now());
-        let (_permit, mut held) = self.admit_query(rows)?;
-        if self.has_quota {
-            // The client starts its next query only now, so that the quota goes to its first rows.
-            self.link.send(&Response::Working).await?;
-        }
+        let (_permit, mut held) = self.admit_query(rows).await?;
         let room = state.gate.memory_for_query(open, self.model.footprint.query(rows));
         let memory = Arc::new(with_heartbeats(self.link, room).await?);
 
-        let turns =
-            if self.is_anonymous { keys.turns.clone() } else { state.turns_of(self.client) };
+        let turns = self.turns(keys);
         let mut query = keys.session.query(rows)?;
         let last_reply = loop {
             let receiving = receive_data(self.link, query.expected_bytes());
@@ -236,33 +116,68 @@ impl Visit<'_> {
                 ServerStep::Done(reply) => break reply,
             }
         };
+        self.finish(held, &[last_reply], started).await
+    }
+
+    /// Charges a query, and sends its last replies.
+    pub async fn finish(
+        &mut self,
+        mut held: HeldRows,
+        replies: &[Vec<u8>],
+        started: Instant,
+    ) -> Result<(), Error> {
+        let (metrics, rows) = (&self.state.metrics, held.rows);
         // Before the reply, so that the client's next query finds the quota settled.
         held.sent = Sent::Result;
         drop(held);
-        state.metrics.queries.with_label_values(&self.metric_labels()).inc();
-        self.link.send_data(&last_reply).await?;
-
+        metrics.queries.with_label_values(&self.metric_labels()).inc();
+        for reply in replies {
+            self.link.send_data(reply).await?;
+        }
         let (model, seconds) = (self.model.id.name(), started.elapsed().as_secs_f64());
-        state.metrics.query_seconds.with_label_values(&[model]).observe(seconds);
+        metrics.query_seconds.with_label_values(&[model]).observe(seconds);
         tracing::debug!(client = self.client, model, rows, seconds, "answered");
         Ok(())
     }
 
-    /// Asks the current catalog again, so that a revocation reaches open connections.
-    fn admit_query(&self, rows: usize) -> Result<(Permit, HeldRows), Error> {
-        let State { limits, gate, metrics, .. } = self.state;
-        let (catalog, id) = (self.state.catalog(), &self.model.id);
-        let grant = catalog.identify(self.credential)?;
-        catalog.find(&grant, Some(id.name()), Some(id.version()), limits.old_version_timeout)?;
-        if !(1..=self.model.server.manifest().rows_per_query()).contains(&rows) {
-            return Err(Error::Damaged("a query with an impossible number of rows"));
+    /// Admits as many rows as an ordinary query may have.
+    pub async fn admit_query(&mut self, rows: usize) -> Result<(Permit, HeldRows), Error> {
+        let quota = self.quota()?;
+        check_rows(rows, self.model.server.manifest().rows_per_query())?;
+        let admitted = (self.state.gate.start_query(self.id)?, self.hold_rows(rows, quota)?);
+        if self.has_quota {
+            // The client starts its next query only now, so that the quota goes to its first rows.
+            self.link.send(&Response::Working).await?;
         }
-        let quota = grant.rows_per_hour.or(limits.rows_per_hour);
-        let charged = metrics.rows.with_label_values(&self.metric_labels());
-        Ok((gate.start_query(self.id)?, gate.hold_rows(self.client, rows as u64, quota, charged)?))
+        Ok(admitted)
     }
 
-    async fn compute<T: Send + 'static>(
+    /// Asks the current catalog again, so that a revocation reaches open connections.
+    pub fn quota(&self) -> Result<Option<u64>, Refusal> {
+        let (limits, catalog, id) = (&self.state.limits, self.state.catalog(), &self.model.id);
+        let grant = catalog.identify(self.credential)?;
+        catalog.find(&grant, Some(id.name()), Some(id.version()), limits.old_version_timeout)?;
+        Ok(grant.rows_per_hour.or(limits.rows_per_hour))
+    }
+
+    pub fn hold_rows(&self, rows: usize, quota: Option<u64>) -> Result<HeldRows, Refusal> {
+        let charged = self.state.metrics.rows.with_label_values(&self.metric_labels());
+        self.state.gate.hold_rows(self.client, rows as u64, quota, charged)
+    }
+
+    /// Anonymous clients are told apart by their keys.
+    pub fn turns(&self, keys: &Keys) -> Turns {
+        if self.is_anonymous { keys.turns.clone() } else { self.state.turns_of(self.client) }
+    }
+
+    /// Turns down a sheet or tickets, and says how many rows a sheet might have instead.
+    pub async fn decline(&mut self, reason: &str, rows: u64) -> Result<(), Error> {
+        self.state.metrics.declined.with_label_values(&[reason]).inc();
+        tracing::debug!(client = self.client, model = self.model.id.name(), reason, "declined");
+        Ok(self.link.send(&Response::Declined { rows: rows as u32 }).await?)
+    }
+
+    pub async fn compute<T: Send + 'static>(
         &mut self,
         turns: &Turns,
         job: impl FnOnce() -> Result<T, crate::Error> + Send + 'static,
@@ -276,7 +191,7 @@ impl Visit<'_> {
     }
 
     /// `None` if the client has left.
-    async fn next_request(&mut self) -> Result<Option<Request>, Error> {
+    pub async fn next_request(&mut self) -> Result<Option<Request>, Error> {
         if !self.link.has_more(self.state.limits.idle_timeout).await? {
             return Ok(None);
         }
@@ -287,13 +202,18 @@ impl Visit<'_> {
         Label::new(&self.model, self.client, digest)
     }
 
-    fn metric_labels(&self) -> [&str; 2] {
+    pub fn metric_labels(&self) -> [&str; 2] {
         [self.client, self.model.id.name()]
     }
 }
 
+pub(super) fn check_rows(rows: usize, most: usize) -> Result<(), Error> {
+    let impossible = Error::Damaged("a query with an impossible number of rows");
+    (1..=most).contains(&rows).then_some(()).ok_or(impossible)
+}
+
 /// Heartbeats tell the client that the wait is not an outage, and find out if it has left.
-async fn with_heartbeats<T>(
+pub(super) async fn with_heartbeats<T>(
     link: &mut Link,
     work: impl Future<Output = Result<T, impl Into<Error>>>,
 ) -> Result<T, Error> {
@@ -306,7 +226,7 @@ async fn with_heartbeats<T>(
     }
 }
 
-async fn while_idle<T>(
+pub(super) async fn while_idle<T>(
     state: &State,
     keys: &Keys,
     work: fn(&Session) -> bool,
@@ -316,14 +236,14 @@ async fn while_idle<T>(
     state.compute.meanwhile(wait, move || work(&session)).await
 }
 
-async fn receive_request(link: &mut Link) -> Result<Request, Error> {
+pub(super) async fn receive_request(link: &mut Link) -> Result<Request, Error> {
     match link.receive(None).await? {
         Frame::Message(request) => Ok(request),
         Frame::Data(_) => Err(out_of_place()),
     }
 }
 
-async fn receive_data(link: &mut Link, size: usize) -> Result<Vec<u8>, Error> {
+pub(super) async fn receive_data(link: &mut Link, size: usize) -> Result<Vec<u8>, Error> {
     match link.receive::<Request>(Some(size..=size)).await? {
         Frame::Data(data) => Ok(data),
         Frame::Message(_) => Err(out_of_place()),

@@ -8,4 +8,8 @@ mod label;
 mod messages;
 mod pair;
 mod plaintexts;
+#[cfg(feature = "net")]
+mod sheets;
 mod statistics;
+#[cfg(feature = "net")]
+mod tickets;

@@ -62,6 +62,39 @@ pub fn pairs_with_margins(comparison: Comparison, margins: usize) -> [Pair; 2] {
     })
 }
 
+/// The like, under caps of two shards. The larger forest has trees in both.
+#[cfg(feature = "net")]
+pub fn sharded_pairs() -> [Pair; 2] {
+    let caps = serde_json::json!({
+        "comparison": "blind", "degree": 8192, "weight": 1, "shards": 2, "range_bits": 8,
+        "thresholds_per_shard": 64, "compare_lanes": 1, "compare_sources": 1, "compare_width": 128,
+        "leaves_per_shard": 512, "path_lanes": 16, "path_width": 256,
+        "block_size": 16, "trees_per_block": 2,
+    });
+    let mut options = Options::default();
+    options.minimum_caps = (&serde_json::from_value::<crate::Caps>(caps).unwrap()).into();
+    // No two of these trees test the same, so none are merged.
+    let distinct = |seed: usize| {
+        let mut tree = tree(3, seed);
+        if let Node::Split(root) = &mut tree.nodes[0] {
+            root.goes_right = KeySet::at_least(key::from_f32((seed / 44) as f32 + 4.5));
+        }
+        tree
+    };
+    let forests = [
+        ((0..84).map(distinct).collect(), vec![3.0, f64::NAN, 7.5, -1.0]),
+        (vec![tree(1, 2)], vec![100.0; 4]),
+    ];
+    forests.map(|(trees, row)| {
+        let forest =
+            Forest { schema: Schema::numeric(4, Output::identity(1)), base: vec![0.5], trees };
+        let model = Model::from_forest(forest, &options).unwrap();
+        let client = Client::new(model.manifest()).unwrap();
+        let session = Server::new(&model).unwrap().session(client.evaluation_keys()).unwrap();
+        Pair { model, client, session, row }
+    })
+}
+
 /// The margins that a row can ask for. The two in the middle are tied.
 const MARGINS: [f64; 6] = [-40.0, -1e-4, 1e-4, 1.01e-4, 1.0, 40.0];
 

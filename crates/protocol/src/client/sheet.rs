@@ -1,0 +1,154 @@
+//! The client's side of a sheet, whose slots hold rows or the pads of tickets.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use silentwood_bfv::{Kernel, Poly, SlotwiseKey, SlotwiseRing};
+use silentwood_core::layout::{Exchange, Round, SHEET_ROWS, SheetLayout, SheetRow};
+
+use crate::error::Error;
+use crate::streaming::{Streaming, Wanted, ciphertexts_per_step};
+
+/// What has a slot in a sheet. It is asked for each exchange's inputs and then given its outputs,
+/// in the order of their positions.
+pub trait Occupant: Send {
+    fn begin(&mut self, sheet: &SheetLayout, round: Round);
+
+    fn give(&mut self, exchange: &Exchange, first: usize, inputs: &mut [u64]);
+
+    fn take(&mut self, sheet: &SheetLayout, exchange: &Exchange, first: usize, outputs: &[u64]);
+}
+
+/// A sheet under way.
+pub struct ClientSheet<T> {
+    sheet: Arc<SheetLayout>,
+    kernel: Kernel,
+    occupants: Vec<T>,
+    /// Last first.
+    waiting: Vec<Exchange>,
+    open: Option<Open>,
+}
+
+struct Open {
+    exchange: Exchange,
+    ring: SlotwiseRing,
+    /// For this exchange alone. Under one key, a server could return a function of a later pad.
+    key: SlotwiseKey,
+    /// The next position to send, and to receive.
+    input: usize,
+    output: usize,
+}
+
+impl<T: Occupant> ClientSheet<T> {
+    /// Slots past the last occupant hold zeros.
+    pub fn new(sheet: Arc<SheetLayout>, kernel: Kernel, occupants: Vec<T>) -> Self {
+        let waiting = sheet.rounds.iter().flatten().rev().cloned().collect();
+        Self { sheet, kernel, occupants, waiting, open: None }
+    }
+
+    /// After the last step.
+    pub fn into_occupants(self) -> Vec<T> {
+        self.occupants
+    }
+
+    fn start(&mut self, exchange: Exchange) -> Result<Vec<u8>, Error> {
+        let sheet = &*self.sheet;
+        if exchange.number == 0 {
+            self.occupants.par_iter_mut().for_each(|one| one.begin(sheet, exchange.round));
+        }
+        let ring = SlotwiseRing::new(self.kernel, exchange.parameters)?;
+        let (key, public) = ring.generate_key()?;
+        let (input, output) = (exchange.inputs.start, exchange.outputs.start);
+        self.open = Some(Open { exchange, ring, key, input, output });
+        Ok(public)
+    }
+}
+
+impl<T: Occupant> Streaming for ClientSheet<T> {
+    fn wanted(&self) -> Option<Wanted> {
+        match &self.open {
+            Some(Open { exchange, input, output, .. }) if *input == exchange.inputs.end => {
+                let count = ciphertexts_per_step().min(exchange.outputs.end - output);
+                Some(Wanted { count, bytes: exchange.parameters.reply_bytes() })
+            }
+            None if self.waiting.is_empty() => None,
+            _ => Some(Wanted::NOTHING),
+        }
+    }
+
+    fn step(&mut self, received: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Error> {
+        let Some(open) = &mut self.open else {
+            let exchange = self.waiting.pop().ok_or(Error::Unexpected)?;
+            return Ok(vec![self.start(exchange)?]);
+        };
+        if open.input < open.exchange.inputs.end {
+            return Ok(open.send(&mut self.occupants));
+        }
+        open.receive(&self.sheet, &mut self.occupants, received)?;
+        self.open.take_if(|open| open.output == open.exchange.outputs.end);
+        Ok(Vec::new())
+    }
+}
+
+impl Open {
+    fn send(&mut self, occupants: &mut [impl Occupant]) -> Vec<Vec<u8>> {
+        let Self { exchange, ring, key, input, .. } = &*self;
+        let halves = exchange.halves();
+        let count = ciphertexts_per_step().min(exchange.inputs.end - input);
+        // A line more than it needs, or a position's values would fight over one cache set.
+        let stride = count + 8;
+        let mut by_row = Poly::scratch(SHEET_ROWS, stride);
+        by_row[occupants.len() * stride..].fill(0);
+        let rows = occupants.par_iter_mut().zip(by_row.par_chunks_mut(stride));
+        rows.for_each(|(one, inputs)| one.give(exchange, *input, &mut inputs[..count]));
+
+        let fill = |number: usize, slots: &mut [u64]| {
+            for (half, position) in slots.chunks_mut(SHEET_ROWS).zip(number * halves..) {
+                let values = by_row[position..].iter().step_by(stride);
+                half.iter_mut().zip(values).for_each(|(slot, &value)| *slot = value);
+            }
+        };
+        let encrypt = |number| ring.encrypt(key, |slots| fill(number, slots));
+        let ciphertexts = (0..count / halves).into_par_iter().map(encrypt).collect();
+        self.input += count;
+        ciphertexts
+    }
+
+    fn receive(
+        &mut self,
+        sheet: &SheetLayout,
+        occupants: &mut [impl Occupant],
+        replies: &[Vec<u8>],
+    ) -> Result<(), Error> {
+        let Self { exchange, ring, key, output, .. } = &*self;
+        let open = |reply: &Vec<u8>| {
+            let mut slots = ring.decrypt(key, reply)?;
+            let (first, second) = slots.split_at_mut(SHEET_ROWS);
+            first.iter_mut().zip(second).for_each(|(a, b)| *a = exchange.modulus().add(*a, *b));
+            Ok(slots)
+        };
+        let opened: Vec<Poly> = replies.par_iter().map(open).collect::<Result<_, Error>>()?;
+        let by_position: Vec<&[u64]> = opened.iter().map(|slots| &slots[..]).collect();
+        occupants.par_iter_mut().enumerate().for_each_init(Vec::new, |outputs, (slot, one)| {
+            outputs.resize(by_position.len(), 0);
+            outputs.iter_mut().zip(&by_position).for_each(|(output, slots)| *output = slots[slot]);
+            one.take(sheet, exchange, *output, outputs);
+        });
+        self.output += replies.len();
+        Ok(())
+    }
+}
+
+impl Occupant for SheetRow {
+    fn begin(&mut self, sheet: &SheetLayout, round: Round) {
+        SheetRow::begin(self, sheet, round);
+    }
+
+    fn give(&mut self, _: &Exchange, first: usize, inputs: &mut [u64]) {
+        SheetRow::give(self, first, inputs);
+    }
+
+    fn take(&mut self, sheet: &SheetLayout, exchange: &Exchange, first: usize, outputs: &[u64]) {
+        SheetRow::take(self, sheet, exchange, first, outputs);
+    }
+}
