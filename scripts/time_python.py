@@ -81,7 +81,7 @@ def time_conversion() -> None:
     start = time.perf_counter()
     model = silentwood.convert(pipeline, X)
     seconds = time.perf_counter() - start
-    print(f"conversion: {seconds:.1f} s for {model.report()['report']['original']}")
+    print(f"conversion: {seconds:.1f} s for {model.report()['private']['original']}")
 
 
 if __name__ == "__main__":

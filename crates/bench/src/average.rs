@@ -1,19 +1,18 @@
 //! One round of secure aggregation, with the server and each client a process of its own over TLS.
 
-use std::io::{BufRead, BufReader, Read};
+use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
 use std::time::Instant;
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rand::RngExt;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use silentwood_federated::average::Terms;
-use wait4::{ResourceUsage, Wait4};
+use wait4::ResourceUsage;
 
+use crate::process::{Process, program};
 use crate::table::{Cell, Table};
 
 const TENSOR: &str = "weights";
@@ -35,14 +34,10 @@ pub struct Arguments {
     program: Option<PathBuf>,
 }
 
-/// A process that is ended if the measurement fails.
-struct Process(Option<Child>);
-
 /// Prints the round's time and each role's memory, and fails unless every mean is exact.
 pub fn run(arguments: &Arguments) -> Result<()> {
     let &Arguments { clients, parameters, .. } = arguments;
-    let beside = env::current_exe()?.with_file_name("silentwood");
-    let program = std::path::absolute(arguments.program.as_ref().unwrap_or(&beside))?;
+    let program = program(arguments.program.as_deref())?;
     let folder = tempfile::tempdir()?;
     let start = |program: &Path, words: &str| Process::start(program, words, folder.path());
     start(Path::new("openssl"), CERTIFICATE)?.finish()?;
@@ -127,39 +122,6 @@ fn check(folder: &Path, weights: &[u32]) -> Result<f64> {
         ensure!(found == mean, "client {client} has a wrong mean");
     }
     Ok(sums.iter().map(|sum| (sum.0 as f64 - sum.1).abs() / total).fold(0.0, f64::max))
-}
-
-impl Process {
-    fn start(program: &Path, words: &str, folder: &Path) -> Result<Self> {
-        let mut command = Command::new(program);
-        command.args(words.split_whitespace()).current_dir(folder).stderr(Stdio::piped());
-        let failure = || format!("cannot run {}; build or install it", program.display());
-        Ok(Self(Some(command.spawn().with_context(failure)?)))
-    }
-
-    /// Where it says that it listens.
-    fn address(&mut self) -> Result<String> {
-        let log = self.0.as_mut().and_then(|child| child.stderr.as_mut()).context("no log")?;
-        let mut line = String::new();
-        BufReader::new(log).read_line(&mut line)?;
-        Ok(line.strip_prefix("listening on ").context(line.clone())?.trim_end().to_owned())
-    }
-
-    fn finish(mut self) -> Result<ResourceUsage> {
-        let (mut child, mut log) = (self.0.take().context("no process")?, String::new());
-        child.stderr.take().context("no log")?.read_to_string(&mut log)?;
-        let end = child.wait4()?;
-        ensure!(end.status.success(), "a process failed: {log}");
-        Ok(end.rusage)
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        if let Some(mut child) = self.0.take() {
-            let _ = child.kill().and_then(|()| child.wait());
-        }
-    }
 }
 
 #[cfg(test)]

@@ -79,7 +79,8 @@ impl Case {
         cells.collect::<Result<_, _>>().with_context(|| format!("in {file} of {}", self.name))
     }
 
-    fn read(&self, file: &str) -> Result<Vec<u8>> {
+    /// A file of the case.
+    pub fn read(&self, file: &str) -> Result<Vec<u8>> {
         let path = self.folder.join(file);
         fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
     }

@@ -4,7 +4,9 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use silentwood_bench::{average, backends, cached, label, load, packed, packvfl, speed, tables};
+use silentwood_bench::{
+    average, backends, cached, label, load, long, packed, packvfl, speed, tables, tickets,
+};
 
 /// Measures SilentWood and the protocols of its paper
 #[derive(Parser)]
@@ -20,6 +22,10 @@ struct Cli {
 enum Command {
     /// Print the time, bytes, keys and memory of every case in a folder
     Corpus(speed::CorpusArguments),
+    /// Print the time, bytes and memory of a long file of every case in a folder
+    Long(long::Arguments),
+    /// Print the cost of a row under a ticket, and of making the ticket
+    Tickets(tickets::Arguments),
     /// Plot the cost of up to 250,000 leaves and 2,000 features
     Scaling(speed::ScalingArguments),
     /// Print what revealing only the label adds to each classifier in a folder
@@ -48,6 +54,8 @@ fn main() -> Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
     match cli.command {
         Command::Corpus(arguments) => speed::corpus(&arguments),
+        Command::Long(arguments) => long::run(&arguments),
+        Command::Tickets(arguments) => tickets::run(&arguments),
         Command::Scaling(arguments) => speed::scaling(&arguments),
         Command::Label(arguments) => label::run(&arguments),
         Command::Errand { errand } => speed::run_errand(&errand),
