@@ -59,6 +59,14 @@ proptest! {
     fn encryption_agrees_with_a_plain_walk(recipe in recipes(), rows in 1..6usize) {
         check(recipe, Comparison::Blind, rows, encrypted);
     }
+
+    #[test]
+    fn the_guard_changes_no_result(recipe in recipes(), rows in 1..6usize) {
+        let (mut forest, mut options) = (recipe.grow(), options(Comparison::Blind));
+        options.guard = true;
+        let (model, rows) = (forest.model(&options), forest.rows(rows));
+        assert_margins(&encrypted(&model, &rows), &forest.walk(&rows));
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod exactness;
 mod forests;
+mod guard;
 mod labels;
 mod manifests;
 mod range_cover;

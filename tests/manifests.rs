@@ -31,7 +31,7 @@ fn a_manifest_that_is_cut_short_or_from_a_later_release_says_so() {
         ));
     }
     let as_version = |version| Manifest::from_bytes(&[&[version], &bytes[1..]].concat());
-    assert_eq!(as_version(4).unwrap_err(), ManifestError::Version { found: 4 });
+    assert_eq!(as_version(5).unwrap_err(), ManifestError::Version { found: 5 });
     assert!(matches!(as_version(2), Err(ManifestError::Invalid { .. })), "it has scores");
 }
 
@@ -46,8 +46,10 @@ fn any_changed_number_is_refused_or_leaves_a_manifest_that_a_client_can_use() {
     let mut label_alone = options(Comparison::Blind);
     label_alone.reveal = Some(Reveal::Label);
     let of_labels = Recipe { margins: 3, ..Recipe::SMALL }.grow().model(&label_alone);
+    label_alone.guard = true;
+    let guarded = Recipe { margins: 3, ..Recipe::SMALL }.grow().model(&label_alone);
     let of_scores = [Comparison::Blind, Comparison::RangeCover].map(manifest);
-    for original in of_scores.iter().chain([of_labels.manifest()]) {
+    for original in of_scores.iter().chain([of_labels.manifest(), guarded.manifest()]) {
         let (bytes, comparison) = (original.to_bytes(), original.caps().comparison());
         for (at, number) in (0..bytes.len()).flat_map(|at| numbers.iter().map(move |n| (at, n))) {
             let replaced = 1 + 2 * usize::from(bytes[at] == 251);

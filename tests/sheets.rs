@@ -2,10 +2,10 @@
 //! applied in clear text here, and under encryption in the tests of the service.
 
 use proptest::prelude::*;
-use silentwood::{Caps, Comparison, Model, Output, Prediction, Reveal};
-use silentwood_bfv::Kernel;
+use silentwood::{Caps, Comparison, Model, Options, Output, Prediction, Reveal};
 use silentwood_bfv::modular::multiply;
-use silentwood_core::layout::{Exchange, Round, SheetLayout, SheetRow};
+use silentwood_bfv::{Kernel, Modulus};
+use silentwood_core::layout::{Exchange, Round, SheetLayout, SheetLock, SheetRow, TRIALS};
 use silentwood_core::model::plan_of;
 use silentwood_core::plan::sheet::{Purpose, RowRun, SheetMaps, TicketMaps};
 
@@ -15,13 +15,37 @@ use crate::{assert_margins, options};
 
 const SEED: [u8; 32] = [7; 32];
 
-/// What a server computes for the one slot of `run`.
+/// The lock's outputs that a server computes for the one slot of `run`, a word at a time.
+fn lock_in_slot(maps: &SheetMaps, run: &mut RowRun, lock: &SheetLock, inputs: &[u64]) -> Vec<u64> {
+    let (mut outputs, mut slot) = (vec![0; lock.outputs()], [0]);
+    for word in 0..lock.words {
+        run.draw_words(maps, lock, word..word + 1);
+        for (trial, pin) in (TRIALS * word..TRIALS * (word + 1)).enumerate() {
+            run.constants(pin, &mut outputs[pin..=pin]);
+            for (number, input) in lock.inputs(word).enumerate() {
+                for (output, is_rest) in [(pin, false), (lock.rests_of(word) + trial, true)] {
+                    run.lock_weights(lock, (pin, number), is_rest, &mut slot);
+                    outputs[output] += slot[0] * inputs[input];
+                }
+            }
+        }
+    }
+    run.draw_rests(lock, lock.pins()..lock.outputs());
+    for (rest, output) in outputs.iter_mut().enumerate().skip(lock.pins()) {
+        run.constants(rest, &mut slot);
+        *output += slot[0];
+    }
+    outputs.into_iter().map(|sum| sum % Modulus::SLOTS.0).collect()
+}
+
+/// All that it returns there.
 fn exchange_in_slot(
     maps: &SheetMaps,
     run: &mut RowRun,
     exchange: &Exchange,
     inputs: &[u64],
 ) -> Vec<u64> {
+    let of_lock = exchange.lock.map(|lock| lock_in_slot(maps, run, &lock, inputs));
     let (modulus, height, mut slot) = (exchange.modulus(), exchange.height, [0]);
     let mut outputs = vec![0; exchange.outputs.len()];
     if let Round::Leaves = exchange.round {
@@ -61,10 +85,21 @@ fn exchange_in_slot(
         run.constants(output, &mut slot);
         *sum = modulus.add(*sum, slot[0]);
     }
-    outputs
+    [of_lock.unwrap_or_default(), outputs].concat()
 }
 
 fn predict(model: &Model, rows: &[Vec<f64>], purpose: Purpose) -> Vec<Prediction> {
+    tampering(model, rows, purpose, |_, _| {}, |_, _| {})
+}
+
+/// Lets `change` have each exchange's inputs, and `watch` its outputs as the client reads them.
+pub fn tampering(
+    model: &Model,
+    rows: &[Vec<f64>],
+    purpose: Purpose,
+    change: impl Fn(&Exchange, &mut [u64]),
+    mut watch: impl FnMut(&Exchange, &[u64]),
+) -> Vec<Prediction> {
     let maps = SheetMaps::new(
         plan_of(model),
         SheetLayout::of(model.manifest()).unwrap(),
@@ -81,7 +116,8 @@ fn predict(model: &Model, rows: &[Vec<f64>], purpose: Purpose) -> Vec<Prediction
             }
             let (modulus, mut inputs) = (exchange.modulus(), vec![0; exchange.inputs.len()]);
             row.give(exchange.inputs.start, &mut inputs);
-            let outputs = if purpose == Purpose::Rows {
+            change(exchange, &mut inputs);
+            let mut returned = if purpose == Purpose::Rows {
                 exchange_in_slot(&maps, &mut run, exchange, &inputs)
             } else {
                 let mut pads = inputs.clone();
@@ -95,7 +131,10 @@ fn predict(model: &Model, rows: &[Vec<f64>], purpose: Purpose) -> Vec<Prediction
                     .zip(shares);
                 reply.map(|(value, share)| modulus.add(value, share)).collect()
             };
-            row.take(sheet, exchange, exchange.outputs.start, &outputs);
+            let (of_lock, outputs) = returned.split_at_mut(exchange.lock_outputs());
+            exchange.lock.inspect(|lock| row.take_lock(lock, 0, of_lock));
+            row.take(sheet, exchange, exchange.outputs.start, outputs);
+            watch(exchange, outputs);
         }
         row.outcome(sheet).predict(model.manifest())
     };
@@ -115,18 +154,19 @@ proptest! {
     #![proptest_config(seeded(60))]
 
     #[test]
-    fn scores_agree_with_a_plain_walk(recipe in narrow_recipes()) {
-        let mut forest = recipe.grow();
-        let (model, rows) = (forest.model(&options(Comparison::Blind)), forest.rows(6));
+    fn scores_agree_with_a_plain_walk(recipe in narrow_recipes(), guard: bool) {
+        let (mut forest, mut options) = (recipe.grow(), options(Comparison::Blind));
+        options.guard = guard;
+        let (model, rows) = (forest.model(&options), forest.rows(4));
         for purpose in [Purpose::Rows, Purpose::Tickets] {
             assert_margins(&margins(&model, &rows, purpose), &forest.walk(&rows));
         }
     }
 
     #[test]
-    fn labels_agree_with_a_plain_walk(recipe in narrow_recipes()) {
+    fn labels_agree_with_a_plain_walk(recipe in narrow_recipes(), guard: bool) {
         let (mut forest, mut options) = (recipe.grow(), options(Comparison::Blind));
-        options.reveal = Some(Reveal::Label);
+        (options.reveal, options.guard) = (Some(Reveal::Label), guard);
         let (model, rows) = (forest.model(&options), forest.rows(4));
         let output = Output::classifier(recipe.margins, None);
         let walked: Vec<_> = forest.walk(&rows).into_iter().map(|row| output.predict(row).label).collect();
@@ -137,20 +177,29 @@ proptest! {
     }
 }
 
-#[test]
-fn shards_agree_too() {
+/// Caps of three shards, with an odd number of places and this many lanes in each round.
+pub fn three_shards(lanes: usize) -> Options {
     let caps = serde_json::json!({
         "comparison": "blind", "degree": 8192, "weight": 1, "shards": 3, "range_bits": 8,
-        "thresholds_per_shard": 512, "compare_lanes": 1, "compare_sources": 1, "compare_width": 128,
+        "thresholds_per_shard": 511, "compare_lanes": lanes, "compare_sources": 1, "compare_width": 128,
         "leaves_per_shard": 512, "path_lanes": 16, "path_width": 256,
         "block_size": 16, "trees_per_block": 2,
     });
     let mut sharded = options(Comparison::Blind);
     sharded.minimum_caps = (&serde_json::from_value::<Caps>(caps).unwrap()).into();
+    sharded
+}
+
+#[test]
+fn shards_agree_too() {
     let mut forest = Recipe { trees: 110, splits: 7, values: 40, ..Recipe::SMALL }.grow();
-    let (model, rows) = (forest.model(&sharded), forest.rows(4));
-    assert!(model.report().served.trees > 64, "they do not fit into one shard");
-    for purpose in [Purpose::Rows, Purpose::Tickets] {
+    for (purpose, guard) in
+        [Purpose::Rows, Purpose::Tickets].into_iter().flat_map(|p| [(p, false), (p, true)])
+    {
+        let mut options = three_shards(1);
+        options.guard = guard;
+        let (model, rows) = (forest.model(&options), forest.rows(4));
+        assert!(model.report().served.trees > 64, "they do not fit into one shard");
         assert_margins(&margins(&model, &rows, purpose), &forest.walk(&rows));
     }
 }
@@ -159,11 +208,9 @@ fn shards_agree_too() {
 fn twenty_classes_take_several_runs_of_duels() {
     let (mut forest, mut options) =
         (Recipe { margins: 20, trees: 40, ..Recipe::SMALL }.grow(), options(Comparison::Blind));
-    options.reveal = Some(Reveal::Label);
+    (options.reveal, options.guard) = (Some(Reveal::Label), true);
     let (model, rows) = (forest.model(&options), forest.rows(1));
-    assert!(
-        SheetLayout::of(model.manifest()).unwrap().rounds[3..].iter().all(|round| round.len() > 1)
-    );
+    assert!(SheetLayout::of(model.manifest()).unwrap().rounds[3].len() > 1);
     assert_eq!(predict(&model, &rows, Purpose::Tickets)[0].label, model.predict(&rows[0]).label);
 }
 

@@ -103,7 +103,7 @@ def load(path: str | os.PathLike[str], **options: Any) -> Model:
 
     Args:
         path: A file that a training library or `Model.save` wrote.
-        options: The flags of `silentwood compile`, as in `reveal="label"`, `missing=-999` or
+        options: The flags of `silentwood compile`, as in `reveal="label"`, `guard=True` or
             `min_leaves=8000`. For `quantize` and `cluster`, `validation` is a CSV file, rows, or a
             pair of rows and labels.
     """

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import atexit
 import os
+import warnings
 from typing import Any
 
 from . import _native
 from ._flags import flags
-from .errors import OptionError
+from .errors import OptionError, SilentWoodWarning
 from .model import Model, load
 
 #: A server runs until it is closed, also if nothing else refers to it.
@@ -62,7 +63,10 @@ def serve(
     model = load(model) if isinstance(model, str | os.PathLike) else model
     if not isinstance(model, Model):
         raise OptionError(f"serve takes a Model, not a {type(model).__name__}; convert it first")
-    return Server(_native.Server(model._native, flags({"listen": listen, **options}), token))
+    server = Server(_native.Server(model._native, flags({"listen": listen, **options}), token))
+    for warning in server._native.warnings():
+        warnings.warn(warning, SilentWoodWarning, stacklevel=2)
+    return server
 
 
 @atexit.register

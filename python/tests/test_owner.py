@@ -79,6 +79,17 @@ def test_a_saved_or_pickled_model_is_the_same(model, pipeline, X, tmp_path):
     assert hashes[0] == hashes[1] != hashes[2]
 
 
+def test_a_guarded_pipeline_scores_the_same_and_an_open_one_is_warned_of(model, pipeline, X):
+    guarded = silentwood.convert(pipeline, X, guard=True)
+    assert guarded.report()["guard"] and not model.report()["guard"]
+    with silentwood.serve(guarded) as server:
+        assert_same(silentwood.connect(server.address), pipeline, X[:4])
+    with pytest.raises(silentwood.SilentWoodError, match="range cover"):
+        silentwood.convert(pipeline, X, guard=True, comparison="range-cover")
+    with pytest.warns(silentwood.SilentWoodWarning, match="no guard"):
+        silentwood.serve(model, "0.0.0.0:0", plaintext=True, token="0" * 32, rows_per_hour=1).close()
+
+
 def test_errors_are_the_packages_own(pipeline, model, tmp_path):
     joblib.dump(pipeline, tmp_path / "model.pkl")
     with pytest.raises(silentwood.ModelError, match=r"pickle.*convert"):

@@ -1,12 +1,10 @@
 //! What revealing only the label adds to a query.
 
-use std::time::Instant;
-
 use anyhow::{Result, ensure};
-use silentwood::internals::converse;
-use silentwood::{Client, Comparison, Model, Options, Reveal, Server, Session};
+use silentwood::{Comparison, Model, Options, Reveal};
 
 use crate::case::Case;
+use crate::roles::{Roles, take_turns};
 use crate::speed::Selection;
 use crate::table::{Cell, Table};
 
@@ -28,14 +26,6 @@ pub struct Arguments {
     /// Compare by range cover instead of blindly
     #[arg(long)]
     range_cover: bool,
-}
-
-/// Both roles for one model, and what its rows have taken so far.
-struct Roles {
-    client: Client,
-    session: Session,
-    seconds: f64,
-    bytes: usize,
 }
 
 /// Prints a line for each classifier.
@@ -65,14 +55,10 @@ fn measure(case: &Case, comparison: Comparison, count: usize) -> Result<Option<[
         return Ok(None);
     }
     let mut both = [Roles::new(&model)?, Roles::new(&load(Reveal::Label)?)?];
-    // They take turns, so that both meet the same noise. The first row warms up.
-    for (number, row) in case.rows()?.into_iter().cycle().take(1 + count).enumerate() {
-        for roles in &mut both {
-            let (seconds, label) = roles.ask(&row)?;
-            ensure!(label == model.predict(&row).label, "a label differs from the clear one");
-            roles.seconds += if number == 0 { 0.0 } else { seconds / count as f64 };
-        }
-    }
+    take_turns(&mut both, &case.rows()?, count, |row, found| {
+        ensure!(found.label == model.predict(row).label, "a label differs from the clear one");
+        Ok(())
+    })?;
     let added = |figure: fn(&Roles) -> f64| figure(&both[1]) - figure(&both[0]);
     Ok(Some([
         classes as f64,
@@ -83,21 +69,4 @@ fn measure(case: &Case, comparison: Comparison, count: usize) -> Result<Option<[
         added(|roles| roles.bytes as f64 / 1e6),
         added(|roles| roles.client.evaluation_keys().len() as f64 / 1e6),
     ]))
-}
-
-impl Roles {
-    fn new(model: &Model) -> Result<Self> {
-        let client = Client::new(model.manifest())?;
-        let session = Server::new(model)?.session(client.evaluation_keys())?;
-        Ok(Self { client, session, seconds: 0.0, bytes: 0 })
-    }
-
-    /// The time of one query on the pool's threads, as the service computes, and its label.
-    fn ask(&mut self, row: &[f64]) -> Result<(f64, Option<String>)> {
-        self.bytes = 0;
-        let (start, count) = (Instant::now(), |message: &[u8]| self.bytes += message.len());
-        let mut predictions =
-            rayon::scope(|_| converse(&self.client, &self.session, &[row.to_vec()], count))?;
-        Ok((start.elapsed().as_secs_f64(), predictions.remove(0).label))
-    }
 }

@@ -1,11 +1,13 @@
 //! SilentWood's benchmarks, the paper's protocols as baselines, and its tables.
 
+pub mod attack;
 pub mod average;
 pub mod backends;
 pub mod cached;
 pub mod case;
 pub mod conformance;
 pub mod contender;
+pub mod guard;
 mod job;
 pub mod label;
 pub mod link;
@@ -16,6 +18,7 @@ pub mod packvfl;
 mod process;
 pub mod product;
 pub mod published;
+mod roles;
 pub mod speed;
 pub mod table;
 pub mod tables;

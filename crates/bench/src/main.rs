@@ -5,7 +5,8 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use silentwood_bench::{
-    average, backends, cached, label, load, long, packed, packvfl, speed, tables, tickets,
+    attack, average, backends, cached, guard, label, load, long, packed, packvfl, speed, tables,
+    tickets,
 };
 
 /// Measures SilentWood and the protocols of its paper
@@ -30,6 +31,10 @@ enum Command {
     Scaling(speed::ScalingArguments),
     /// Print what revealing only the label adds to each classifier in a folder
     Label(label::Arguments),
+    /// Print what the guard adds to a row, to a long file and to a ticket
+    Guard(speed::Selection),
+    /// Read each case's thresholds with a modified client, without the guard and with it
+    Attack(speed::Selection),
     /// Regenerate the paper's Tables 4 to 9 and Figures 10 and 11, as CSV and SVG
     Tables(tables::Arguments),
     /// Run the conformance suite, then time each back end and the published protocol
@@ -58,6 +63,8 @@ fn main() -> Result<()> {
         Command::Tickets(arguments) => tickets::run(&arguments),
         Command::Scaling(arguments) => speed::scaling(&arguments),
         Command::Label(arguments) => label::run(&arguments),
+        Command::Guard(selection) => guard::run(&selection),
+        Command::Attack(selection) => attack::run(&selection),
         Command::Errand { errand } => speed::run_errand(&errand),
         Command::Tables(arguments) => tables::run(&arguments),
         Command::Backends(arguments) => backends::run(&arguments),

@@ -10,7 +10,7 @@ use silentwood::net::{
     Catalog, Grant, Limits, Listener, ModelId, Remote, Scorer, Service, Transport,
 };
 use silentwood::{Model, Options, Server};
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::case::Case;
 use crate::job::Job;
@@ -57,27 +57,36 @@ pub fn run(Arguments { selection, baseline }: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn measure(case: &Case) -> Result<[f64; 6]> {
-    let (model, rows) = (Model::load(&case.model()?, &Options::default())?, case.rows()?);
-    let catalog = Catalog::new().model(ModelId::new(&case.name, "1")?, Server::new(&model)?)?;
+/// Serves a model on loopback until the runtime is dropped.
+pub(crate) fn serve(model: &Model) -> Result<(Runtime, Remote)> {
+    let catalog = Catalog::new().model(ModelId::new("model", "1")?, Server::new(model)?)?;
     let service = Service::new(catalog.admit(Grant::anyone())?, Limits::default());
     let owner = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let listener = owner.block_on(Listener::bind("127.0.0.1:0", Transport::Loopback))?;
-    let remote = Remote::tcp(&listener.address().to_string())?.tickets();
+    let remote = Remote::tcp(&listener.address().to_string())?;
     owner.spawn(async move { service.listen(listener).await });
+    Ok((owner, remote))
+}
 
-    let mut rows = rows.iter().cycle();
+/// The time of some rows. A wrong result is an error.
+pub(crate) async fn time_ms(scorer: &Scorer, model: &Model, rows: &[Vec<f64>]) -> Result<f64> {
+    let start = Instant::now();
+    let predictions = scorer.predict(rows).await?;
+    let time = start.elapsed();
+    let mut both = predictions.iter().zip(rows);
+    both.try_for_each(|(found, row)| check_margins(&found.margins, &model.predict(row).margins))?;
+    Ok(1e3 * time.as_secs_f64())
+}
+
+fn measure(case: &Case) -> Result<[f64; 6]> {
+    let (model, rows) = (Model::load(&case.model()?, &Options::default())?, case.rows()?);
+    let ((_owner, remote), mut rows) = (serve(&model)?, rows.chunks(1).cycle());
     let mut milliseconds = async |scorer: &Scorer| {
-        let row = rows.next().expect("a case has rows");
-        let start = Instant::now();
-        let predictions = scorer.predict(std::slice::from_ref(row)).await?;
-        let time = start.elapsed();
-        check_margins(&predictions[0].margins, &model.predict(row).margins)?;
-        anyhow::Ok(1e3 * time.as_secs_f64())
+        time_ms(scorer, &model, rows.next().expect("a case has rows")).await
     };
     Builder::new_current_thread().enable_all().build()?.block_on(async {
         let start = Instant::now();
-        let scorer = remote.connect().await?;
+        let scorer = remote.tickets().connect().await?;
         let (making, book) = (start.elapsed().as_secs_f64(), scorer.traffic());
         let (mut in_stock, mut in_refill) = (Vec::new(), Vec::new());
         while in_stock.len() < IN_STOCK {

@@ -4,8 +4,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::format::ReplyFormat;
 use crate::modular::{inverse, multiply};
-use crate::reply::Hidden;
+use crate::random::rng;
+use crate::reply::{Hidden, flood};
 use crate::ring::Ring;
 use crate::secret::SecretKey;
 use crate::tally::Work;
@@ -116,6 +118,21 @@ pub fn noise(ring: &Ring, secret: &SecretKey, ciphertext: &[u64], t: u64) -> Vec
         value / t as f64
     };
     (0..ring.degree).map(coefficient).collect()
+}
+
+/// A client's ciphertext in its wire form, with more noise: uniform within `2^bits` of zero.
+pub fn with_noise(ring: &Ring, ciphertext: &[u8], bits: u32) -> Vec<u8> {
+    let (primes, degree) = (ring.data_primes(), ring.degree);
+    let mut body = ring.read(ciphertext, primes).expect("it is a client's").body().clone();
+    let format = ReplyFormat {
+        flood_bits: bits,
+        primes,
+        plain_modulus: ring.slot_modulus(),
+        bits: [0; 2],
+        coefficients: degree,
+    };
+    ring.add(&mut body, &ring.to_evaluations(&flood(ring, format, &mut rng())));
+    ring.write_seeded(ciphertext.first_chunk().expect("it has been read"), &body)
 }
 
 /// The root mean square.

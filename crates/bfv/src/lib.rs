@@ -38,11 +38,12 @@
 //! | --- | --- |
 //! | `seal` | SEAL chooses the primes, makes the keys, decrypts and multiplies ciphertexts. Without it no C++ is needed: the same residues come from Rust, and ciphertexts cannot be multiplied |
 //! | `cuda` | The GPU back end, which links PhantomFHE (GPL-3.0) |
-//! | `wide` | Slots wider than 32 bits, dense maps on them, public-key encryption, and sums of 82-bit integers |
+//! | `wide` | Slots wider than 32 bits, dense maps on them, unseeded ciphertexts on the wire, and sums of 82-bit integers |
 //! | `instruments` | Counters of work and a measure of noise, for tests and benchmarks |
 //!
 //! This crate is released in step with `silentwood`, whose interface is the stable one.
 
+mod amplify;
 mod backend;
 pub mod bits;
 mod ciphertext;
@@ -62,7 +63,6 @@ mod parameters;
 mod poly;
 mod pool;
 mod primes;
-#[cfg(feature = "wide")]
 mod public;
 mod random;
 mod ready;
@@ -94,7 +94,6 @@ pub use self::keys::{EvaluationKeys, KeySet};
 pub use self::parameters::Parameters;
 pub use self::poly::Poly;
 pub use self::pool::Pool;
-#[cfg(feature = "wide")]
 pub use self::public::PublicZero;
 pub use self::random::rng;
 pub use self::reply::{Flood, Hidden};

@@ -293,11 +293,22 @@ impl LinearMap {
         constant: u32,
         weights: impl Iterator<Item = (usize, u32)>,
     ) {
+        let last = self.shape.width - 1;
+        let by_offset = weights.map(|(input, weight)| (input.wrapping_sub(level) & last, weight));
+        self.set_slot(slot, constant, by_offset);
+    }
+
+    /// In a map of one source and one output, makes `slot` equal `constant` plus its weighted
+    /// inputs, which are given by their offsets.
+    #[inline]
+    pub fn set_slot(
+        &mut self,
+        slot: usize,
+        constant: u32,
+        weights: impl Iterator<Item = (usize, u32)>,
+    ) {
         self.constants[slot] = constant;
-        for (input, weight) in weights {
-            let offset = input.wrapping_sub(level) & (self.shape.width - 1);
-            self.diagonals[offset].push((slot as u32, weight));
-        }
+        weights.for_each(|(offset, weight)| self.diagonals[offset].push((slot as u32, weight)));
     }
 
     /// The constant terms of an output.

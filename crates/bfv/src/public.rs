@@ -3,8 +3,10 @@
 use rand::CryptoRng;
 use zeroize::Zeroize;
 
+#[cfg(feature = "wide")]
 use crate::bits;
 use crate::ciphertext::Ciphertext;
+#[cfg(feature = "wide")]
 use crate::error::Error;
 use crate::keys::EvaluationKeys;
 use crate::poly::Poly;
@@ -44,8 +46,14 @@ impl PublicZero {
         ring.add_scaled(&mut ciphertext.0[0], coefficients, plain_modulus);
         ciphertext
     }
+
+    /// Gives a ciphertext a mask that whoever made it could not foresee.
+    pub fn refresh(self, ring: &Ring, ciphertext: &mut Ciphertext) {
+        ring.add_to(ciphertext, &self.0);
+    }
 }
 
+#[cfg(feature = "wide")]
 impl Ring {
     /// The size of a ciphertext whose mask has no seed.
     pub fn whole_len(&self, primes: usize) -> usize {

@@ -96,7 +96,7 @@ impl Hidden {
 }
 
 /// Coefficients that are uniform in `-2^flood_bits..2^flood_bits`, drawn in pieces.
-fn flood(ring: &Ring, format: ReplyFormat, rng: &mut impl CryptoRng) -> Poly {
+pub(crate) fn flood(ring: &Ring, format: ReplyFormat, rng: &mut impl CryptoRng) -> Poly {
     let width = format.flood_bits + 1;
     let shifts = (0..width).step_by(PIECE_BITS as usize);
     let pieces: Vec<_> = shifts

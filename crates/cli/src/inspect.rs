@@ -49,6 +49,8 @@ pub struct Inspection {
     manifest: Manifest,
     cost: Estimate,
     private: Option<Private>,
+    /// Whether a server holds this client to a quota, if one was asked.
+    has_quota: Option<bool>,
 }
 
 /// What only the owner knows.
@@ -74,12 +76,15 @@ impl Args {
         };
         let mut models = Vec::new();
         for (index, name) in names.iter().enumerate() {
-            let (id, manifest) = remote.clone().model(name).describe().await?;
-            let inspection = Inspection::of_manifest(&manifest)?;
+            let remote = remote.clone().model(name);
+            let ((id, manifest), has_quota) = (remote.describe().await?, remote.has_quota().await?);
+            let inspection =
+                Inspection { has_quota: Some(has_quota), ..Inspection::of_manifest(&manifest)? };
             if self.json {
                 let mut model = inspection.public_json();
                 model["name"] = id.name().into();
                 model["version"] = id.version().into();
+                model["has_quota"] = has_quota.into();
                 models.push(model);
             } else {
                 print(format_args!("{}Model {id}\n", if index == 0 { "" } else { "\n" }))?;
@@ -116,7 +121,12 @@ impl Inspection {
 
     /// A client's view. It times a little work on the current rayon pool.
     pub fn of_manifest(manifest: &Manifest) -> Result<Self> {
-        Ok(Self { manifest: manifest.clone(), cost: estimate(manifest)?, private: None })
+        Ok(Self {
+            manifest: manifest.clone(),
+            cost: estimate(manifest)?,
+            private: None,
+            has_quota: None,
+        })
     }
 
     /// What `--json` writes for a model file.
@@ -136,6 +146,7 @@ impl Inspection {
         json!({
             "outputs": manifest.schema().output.columns(),
             "reveal": format!("{:?}", manifest.schema().output.reveal()).to_lowercase(),
+            "guard": manifest.schema().guard,
             "caps": {
                 "thresholds": caps.thresholds(),
                 "trees": caps.trees(),
@@ -163,8 +174,31 @@ impl Display for Inspection {
             advice.iter().try_for_each(|advice| write!(f, "\n  {advice}"))?;
             f.write_str("\n\n")?;
         }
+        defences_text(f, self.manifest.schema().guard, self.has_quota)?;
         public_text(f, &self.manifest, &self.cost)
     }
+}
+
+fn defences_text(
+    f: &mut fmt::Formatter<'_>,
+    has_guard: bool,
+    has_quota: Option<bool>,
+) -> fmt::Result {
+    f.write_str("If it is open beyond loopback")?;
+    let guard = match has_guard {
+        true => "on: it rejects malformed queries",
+        false => {
+            "none: a modified client reads nearly all thresholds from about 35 rows; see --guard"
+        }
+    };
+    field(f, "guard", guard)?;
+    let quota = match has_quota {
+        Some(true) => "this client has one",
+        Some(false) => "none for this client: enough results copy the model; see --rows-per-hour",
+        None => "none unless it is served with --rows-per-hour: enough results copy the model",
+    };
+    field(f, "quota", quota)?;
+    f.write_str("\n\n")
 }
 
 fn private_text(f: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Result {

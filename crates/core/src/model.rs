@@ -150,6 +150,7 @@ impl Model {
             forest.schema.missing_value = Some(value);
         }
         options.check()?;
+        forest.schema.guard = options.guard;
         decision::set_rule(&mut forest, options)?;
         let report = lossy::apply(&mut forest, options)?;
         simplify::simplify(&mut forest);

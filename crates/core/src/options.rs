@@ -51,6 +51,9 @@ pub struct Options {
     /// A binary model answers with its second class where that is more probable than this. Its
     /// library's own rule if not set. With [`Reveal::Label`], clients do not learn it.
     pub decision_threshold: Option<f64>,
+    /// Rejects malformed queries: a reply opens only if the message before it was well formed.
+    /// It needs [`Comparison::Blind`].
+    pub guard: bool,
 }
 
 /// Rows that training did not see, with their true labels.
@@ -133,6 +136,8 @@ pub enum OptionsError {
          revealed alone nor take a decision threshold; calibrate two classes with ensemble=False"
     )]
     CalibratedLabel,
+    #[error("the guard does not work with the range cover; compare blindly, which is the default")]
+    GuardedRangeCover,
 }
 
 impl Options {
@@ -161,6 +166,9 @@ impl Options {
         if self.cluster_tolerance.is_some() && self.cluster.is_none() {
             return Err(OptionsError::ToleranceWithoutClustering);
         }
+        if self.guard && self.comparison == Some(Comparison::RangeCover) {
+            return Err(OptionsError::GuardedRangeCover);
+        }
         Ok(())
     }
 
@@ -180,6 +188,7 @@ impl Options {
             minimum_caps,
             reveal,
             decision_threshold,
+            guard,
         } = self;
         let options = [
             (comparison.is_some(), "comparison"),
@@ -192,6 +201,7 @@ impl Options {
             (*minimum_caps != MinimumCaps::default(), "caps"),
             (reveal.is_some(), "reveal"),
             (decision_threshold.is_some(), "decision threshold"),
+            (*guard, "guard"),
         ];
         options.into_iter().find_map(|(is_set, name)| is_set.then_some(name))
     }

@@ -11,7 +11,7 @@ use crate::limits::{self, Invalid, at_most, require};
 use crate::output::{Output, Reveal};
 
 /// The highest [`format_version`].
-pub const NEWEST_FORMAT: u16 = 3;
+pub const NEWEST_FORMAT: u16 = 4;
 
 /// A model's columns and outputs. Clients see all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,10 @@ pub struct Schema {
     pub missing_value: Option<f64>,
     /// How margins become a prediction.
     pub output: Output,
+    /// Whether a reply opens only if the message before it was well formed.
+    #[serde(default, skip_serializing_if = "addition::is_default")]
+    #[serde(deserialize_with = "addition::read")]
+    pub guard: bool,
 }
 
 /// One input column.
@@ -86,12 +90,15 @@ pub enum Precision {
 /// | --- | --- |
 /// | 2 | Revealing only the label. An older build would serve the scores, or take masked ones for real |
 /// | 3 | What a pipeline needs: required cells, a code for unseen names, calibration and more links. Hashed categories |
+/// | 4 | The guard. An older build would serve the model without it |
 pub fn format_version(schema: &Schema) -> u16 {
     let is_extended = |feature: &Feature| {
         let unseen = feature.categories.as_ref().map(|categories| categories.unseen);
         feature.required || matches!(unseen, Some(Unseen::Other | Unseen::Hashed))
     };
-    if schema.output.is_extended() || schema.features.iter().any(is_extended) {
+    if schema.guard {
+        4
+    } else if schema.output.is_extended() || schema.features.iter().any(is_extended) {
         3
     } else if schema.output.reveal() == Reveal::Label {
         2
@@ -154,7 +161,8 @@ impl Schema {
     #[doc(hidden)]
     pub fn numeric(features: usize, output: Output) -> Self {
         let features = (0..features).map(|index| Feature::numeric(format!("f{index}"))).collect();
-        Self { features, named: false, precision: Precision::Float32, missing_value: None, output }
+        let precision = Precision::Float32;
+        Self { features, named: false, precision, missing_value: None, output, guard: false }
     }
 
     /// Checks a schema from outside. After this, nothing done with it panics.

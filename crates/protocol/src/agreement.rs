@@ -1,15 +1,16 @@
 //! What both sides derive from the manifest: the ring, the keys, and the size of every message.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use silentwood_bfv::linear::{MODULUS, Rotation};
 use silentwood_bfv::{Kernel, KeySet, ReplyFormat, Ring, Seed};
 use silentwood_core::layout::{
-    Comparison, Layout, Manifest, Parameters, Round, SheetLayout, layout_of, parameters_of,
+    Comparison, Copied, Layout, LockLayout, Manifest, Parameters, Round, SheetLayout, layout_of,
+    parameters_of,
 };
 
 use crate::error::Error;
-use crate::wire::{FIRST_VERSION, Kind, LABEL_VERSION, MessageFormat};
+use crate::wire::{FIRST_VERSION, GUARDED, Kind, LABEL_VERSION, MessageFormat};
 
 /// Keys that only save time are added while all keys stay below this size.
 const KEY_BYTES: usize = 5_900_000;
@@ -23,13 +24,21 @@ pub struct Agreement {
     pub sheet: Option<Arc<SheetLayout>>,
     #[cfg_attr(not(feature = "net"), expect(dead_code))]
     pub kernel: Kernel,
+    /// The place of the coin at each position. Empty if no coins are sent.
+    pub bit_layout: Vec<Option<u32>>,
+    /// Those of the locks of cells and of coins, which are the same for any number of rows.
+    copies: [OnceLock<Arc<[Copied]>>; 2],
 }
 
 impl Agreement {
     pub fn new(manifest: &Manifest, kernel: Kernel) -> Result<Self, Error> {
         let ring = Arc::new(Ring::new(kernel, parameters_of(manifest).ring())?);
         let (keys, sheet) = (key_set(manifest, &ring), SheetLayout::of(manifest).map(Arc::new));
-        Ok(Self { manifest: manifest.clone(), ring, keys, sheet, kernel })
+        let is_blind = manifest.caps().comparison() == Comparison::Blind;
+        let bit_layout =
+            is_blind.then(|| layout_of(manifest).paths.bit_layout()).unwrap_or_default();
+        let (manifest, copies) = (manifest.clone(), Default::default());
+        Ok(Self { manifest, ring, keys, sheet, kernel, bit_layout, copies })
     }
 
     pub fn layout(&self) -> &Layout {
@@ -83,13 +92,29 @@ impl Agreement {
         }
     }
 
+    /// The lock that a reply starts with, if any.
+    pub fn lock(&self, reply: Kind, rows: usize) -> Option<LockLayout> {
+        let round = self.layout().rounds().find(|&round| Kind::reply(round) == reply)?;
+        self.layout().lock(round, rows)
+    }
+
+    /// What each position of one of its sections holds.
+    pub fn copies(&self, lock: &LockLayout) -> Arc<[Copied]> {
+        let find = || lock.copies(self.layout(), &self.bit_layout).into();
+        match lock.round {
+            Round::Compare => self.copies[0].get_or_init(find).clone(),
+            Round::Paths => self.copies[1].get_or_init(find).clone(),
+            _ => find(),
+        }
+    }
+
     /// The ciphertexts in a message of a query.
     pub fn count(&self, kind: Kind, rows: usize) -> usize {
-        let Layout { shards, compare, paths, leaves, label } = self.layout();
+        let Layout { shards, compare, paths, leaves, label, .. } = self.layout();
         let (select, route, limbs) = (compare.select, paths.route, self.parameters().limbs);
         let (compared, routed) =
             (rows.div_ceil(select.lanes.count), rows.div_ceil(route.lanes.count));
-        match kind {
+        let unguarded = match kind {
             Kind::Keys => self.keys.lengths(&self.ring).len(),
             Kind::Query => compared * select.inputs,
             Kind::Comparisons => compared * shards * select.outputs,
@@ -101,7 +126,8 @@ impl Agreement {
             Kind::Evidence | Kind::Verdicts => {
                 label.map_or(0, |label| label.verdict_ciphertexts(rows))
             }
-        }
+        };
+        unguarded + self.lock(kind, rows).map_or(0, |lock| lock.outputs())
     }
 
     /// Every message of a query, in order.
@@ -133,14 +159,16 @@ impl Agreement {
             Kind::Scores => each(self.score_formats()[0].len(self.ring.degree())),
         };
         // Keys serve any model with the same parameters, whatever it reveals.
-        let is_for_label = kind != Kind::Keys && self.layout().label.is_some();
-        let version = if is_for_label { LABEL_VERSION } else { FIRST_VERSION };
+        let Layout { label, is_guarded, .. } = self.layout();
+        let of_query =
+            label.map_or(FIRST_VERSION, |_| LABEL_VERSION) + GUARDED * u16::from(*is_guarded);
+        let version = if kind == Kind::Keys { FIRST_VERSION } else { of_query };
         MessageFormat { version, kind, rows, lengths }
     }
 }
 
 fn key_set(manifest: &Manifest, ring: &Ring) -> KeySet {
-    let (Layout { compare, paths, label, .. }, parameters) =
+    let (layout @ Layout { compare, paths, label, .. }, parameters) =
         (layout_of(manifest), parameters_of(manifest));
     let mut maps = vec![
         (compare.select, parameters.primes),
@@ -168,5 +196,8 @@ fn key_set(manifest: &Manifest, ring: &Ring) -> KeySet {
             keys = more;
         }
     }
+    let locks = layout.rounds().filter_map(|round| layout.lock(round, 1));
+    let rotations = locks.flat_map(|lock| lock.window.rotations());
+    rotations.for_each(|rotation| add(&mut keys, rotation, parameters.primes));
     keys
 }

@@ -89,6 +89,9 @@ pub enum Error {
         /// Its own words.
         reason: String,
     },
+    /// A client asked a guarded model as if it had no guard.
+    #[error("this model is guarded, and the query is not; use the server's own manifest")]
+    GuardRequired,
 }
 
 impl From<silentwood_bfv::Error> for Error {

@@ -120,8 +120,16 @@ impl Sizes {
                 Round::Duels(label) => threads * self.weights(label.duels.shape()),
                 Round::Verdicts(label) => threads * self.weights(label.verdicts.shape()),
             };
+            // It has a copy of the message.
+            let lock = layout.lock(round, rows).map_or(0, |lock| {
+                let weights: usize = lock.shapes().map(|shape| self.weights(shape)).sum();
+                lock.inputs.min(2 * threads * lock.section) * 2 * weights
+                    + threads * self.baby_steps(lock.window, parameters.primes)
+                    + self.ciphertexts(lock.inputs, parameters.primes)
+            });
             let ciphertexts = count(upload) + 2 * count(reply);
-            maps + self.ciphertexts(ciphertexts, agreement.primes(upload))
+            maps + lock
+                + self.ciphertexts(ciphertexts, agreement.primes(upload))
                 + bytes(upload)
                 + 2 * bytes(reply)
         };

@@ -78,7 +78,20 @@ pub mod internals {
     #[cfg(feature = "net")]
     pub use crate::client::ticket::{Spending, Ticket};
     pub use crate::key_file::with_new_evaluation_keys;
-    use crate::{Client, Error, Prediction, Session};
+    use crate::wire::Kind;
+    use crate::{Client, Error, Prediction, ServerStep, Session};
+
+    /// What a modified client decrypts after it has sent these slots in place of one row's.
+    pub fn compare_anything(
+        client: &Client,
+        session: &Session,
+        slots: Vec<Vec<u32>>,
+    ) -> Result<Vec<Vec<u32>>, Error> {
+        match session.query(1)?.step(&client.0.send_query(1, || slots))? {
+            ServerStep::Continue(_, reply) => client.0.open_slots(Kind::Comparisons, 1, &reply),
+            ServerStep::Done(_) => Err(Error::Unexpected),
+        }
+    }
 
     /// Runs one query between two roles in one process, and shows `observe` every message.
     pub fn converse(

@@ -21,7 +21,7 @@ pub fn message_len(round: &[Exchange]) -> usize {
 
 /// The size of the reply to it.
 pub fn reply_len(round: &[Exchange]) -> usize {
-    round.iter().map(|exchange| len(exchange.modulus(), exchange.outputs.len())).sum()
+    round.iter().map(|exchange| len(exchange.modulus(), exchange.returned())).sum()
 }
 
 fn len(modulus: Modulus, count: usize) -> usize {

@@ -10,6 +10,9 @@ use crate::error::Error;
 pub const FIRST_VERSION: u16 = 1;
 /// The version of a query for the label alone, whose masked scores an older client would take for real.
 pub const LABEL_VERSION: u16 = 2;
+/// Added to either under the guard.
+pub const GUARDED: u16 = 2;
+const LAST_VERSION: u16 = LABEL_VERSION + GUARDED;
 /// More than the largest query that a manifest may ask for.
 const LIMIT: usize = 1 << 30;
 /// The version, the kind, the rows and the number of ciphertexts.
@@ -99,8 +102,7 @@ impl MessageFormat {
     pub fn read<'a>(&self, bytes: &'a [u8]) -> Result<Vec<&'a [u8]>, Error> {
         // The start is read first, for the most helpful error.
         match decode::<u16>(bytes).filter(|&version| version != self.version) {
-            Some(FIRST_VERSION) if self.kind == Kind::Query => return Err(Error::ScoresWithheld),
-            Some(FIRST_VERSION..=LABEL_VERSION) => return Err(Error::Unexpected),
+            Some(found @ FIRST_VERSION..=LAST_VERSION) => return Err(self.mismatch(found)),
             Some(found) => return Err(Error::Version { found }),
             None => {}
         }
@@ -117,6 +119,19 @@ impl MessageFormat {
         ciphertexts
             .filter(|found| found.iter().map(|bytes| bytes.len()).eq(self.lengths.iter().copied()))
             .ok_or(Error::Malformed { fault: "its ciphertexts do not have their sizes" })
+    }
+
+    /// Why a message of another known version is refused.
+    fn mismatch(&self, found: u16) -> Error {
+        let is_guarded = |version| version > LABEL_VERSION;
+        let is_for_label = |version| version == LABEL_VERSION || version == LAST_VERSION;
+        match self.kind {
+            Kind::Query if is_guarded(self.version) && !is_guarded(found) => Error::GuardRequired,
+            Kind::Query if is_for_label(self.version) && !is_for_label(found) => {
+                Error::ScoresWithheld
+            }
+            _ => Error::Unexpected,
+        }
     }
 }
 

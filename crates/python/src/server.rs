@@ -40,6 +40,10 @@ impl Server {
         Some((serving.address().to_string(), serving.monitor_address().map(|at| at.to_string())))
     }
 
+    fn warnings(&self) -> Vec<String> {
+        self.0.iter().flat_map(Serving::warnings).cloned().collect()
+    }
+
     fn drain(&self) {
         self.own().inspect(|serving| serving.drain());
     }

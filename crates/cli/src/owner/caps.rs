@@ -43,7 +43,7 @@ struct Raised {
 
 impl CapsArgs {
     /// Lets `load` make a model within these caps. Unless `options` say otherwise, it has an earlier
-    /// model's comparison, and reveals no more than that does.
+    /// model's comparison and guard, and reveals no more than that does.
     pub fn load(
         &self,
         mut options: Options,
@@ -58,6 +58,7 @@ impl CapsArgs {
         options.minimum_caps = manifest.caps().into();
         options.comparison.get_or_insert(manifest.caps().comparison());
         options.reveal.get_or_insert(manifest.schema().output.reveal());
+        options.guard |= manifest.schema().guard;
 
         let model = load(options)?;
         if manifest != model.manifest() {

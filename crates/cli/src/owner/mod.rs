@@ -12,7 +12,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use silentwood::{Comparison, Model, ModelError, Options, Reveal, Schema, Validation};
+use silentwood::{
+    Comparison, Model, ModelError, Options, OptionsError, Reveal, Schema, Validation,
+};
 
 pub use self::caps::CapsArgs;
 pub use self::flags::OwnerFlags;
@@ -57,6 +59,9 @@ pub struct OwnerArgs {
     /// Answer with the second of two classes where its probability is above this [default: the library's rule]
     #[arg(long, value_name = "PROBABILITY", value_parser = probability)]
     decision_threshold: Option<f64>,
+    /// Reject malformed queries: a reply opens only if the message before it was well formed
+    #[arg(long)]
+    guard: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -103,6 +108,7 @@ impl OwnerArgs {
             Revealed::Label => Reveal::Label,
         });
         options.decision_threshold = self.decision_threshold;
+        options.guard = self.guard;
         options.quantize = self.quantize;
         options.cluster = self.cluster;
         options.cluster_tolerance = self.cluster_tolerance;
@@ -151,6 +157,9 @@ impl OwnerArgs {
                 "{name} is compiled, so its options and caps are fixed; leave them out, or \
                  compile the original model again"
             ))),
+            ModelError::Options(error @ OptionsError::GuardedRangeCover) => {
+                anyhow::Error::new(Usage(error.to_string()))
+            }
             error => anyhow::Error::new(error).context(name.to_owned()),
         })
     }

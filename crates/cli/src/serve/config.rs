@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use silentwood::net::Grant;
+use silentwood::{Reveal, Schema};
 
 use crate::secrets;
 
@@ -18,6 +19,9 @@ const FORMAT: u32 = 1;
 pub struct Config {
     #[serde(rename = "format")]
     _format: u32,
+    /// Of every model.
+    #[serde(default)]
+    require: Vec<Defence>,
     models: BTreeMap<String, ModelEntry>,
     #[serde(default)]
     clients: BTreeMap<String, ClientEntry>,
@@ -38,6 +42,27 @@ struct Preamble {
 struct ModelEntry {
     file: PathBuf,
     version: Option<String>,
+    #[serde(default)]
+    require: Vec<Defence>,
+}
+
+/// What a model must have been compiled with, so that a forgotten flag stops a start or a reload.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Defence {
+    Guard,
+    Label,
+}
+
+impl Defence {
+    pub fn check(self, schema: &Schema) -> Result<()> {
+        let (is_met, flag) = match self {
+            Self::Guard => (schema.guard, "--guard"),
+            Self::Label => (schema.output.reveal() == Reveal::Label, "--reveal label"),
+        };
+        ensure!(is_met, "the configuration requires {flag} of it; compile it with that");
+        Ok(())
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -67,10 +92,11 @@ impl Config {
         Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..config })
     }
 
-    /// Each model's name, file and version.
-    pub fn models(&self) -> impl Iterator<Item = (&str, PathBuf, Option<&str>)> {
+    /// Each model's name, file and version, and what it must have.
+    pub fn models(&self) -> impl Iterator<Item = (&str, PathBuf, Option<&str>, Vec<Defence>)> {
         self.models.iter().map(|(name, model)| {
-            (name.as_str(), self.folder.join(&model.file), model.version.as_deref())
+            let required = [&self.require[..], &model.require].concat();
+            (name.as_str(), self.folder.join(&model.file), model.version.as_deref(), required)
         })
     }
 

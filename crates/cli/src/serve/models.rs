@@ -46,6 +46,11 @@ impl Models {
         let mut catalog = Catalog::new();
         for listed in &listing.models {
             let entry = self.entry(listed)?;
+            for defence in &listed.required {
+                defence
+                    .check(entry.server.manifest().schema())
+                    .with_context(|| entry.id.to_string())?;
+            }
             catalog = catalog.model(entry.id.clone(), entry.server.clone())?;
             self.next.insert(listed.name.clone(), entry);
         }
@@ -60,13 +65,14 @@ impl Models {
         self.service.reload(loaded?)?;
         self.served = next;
         for Entry { id, server, .. } in self.served.values() {
-            let reveal = server.manifest().schema().output.reveal();
-            tracing::info!(model = id.name(), version = id.version(), ?reveal, "serving");
+            let schema = server.manifest().schema();
+            let (reveal, guard) = (schema.output.reveal(), schema.guard);
+            tracing::info!(model = id.name(), version = id.version(), ?reveal, guard, "serving");
         }
         Ok(())
     }
 
-    fn entry(&mut self, Listed { name, version, origin }: &Listed) -> Result<Entry> {
+    fn entry(&mut self, Listed { name, version, origin, .. }: &Listed) -> Result<Entry> {
         let id = || -> Result<_> {
             let version = version.clone().map_or_else(|| default_version(origin), Ok)?;
             Ok(ModelId::new(name, &version)?)

@@ -18,6 +18,8 @@ pub struct Reloadable {
     pub service: Service,
     pub models: Models,
     pub tls: Option<ServerTls>,
+    /// Whether other machines can reach it.
+    pub is_exposed: bool,
 }
 
 /// Whether credentials have changed since the last outcome was logged. It is locked while a listing
@@ -28,11 +30,16 @@ struct Revocations(Arc<Mutex<bool>>);
 impl Reloadable {
     /// Reloads each time that `requests` gives an item.
     pub fn reload_on(self, requests: impl Iterator<Item = ()>) {
-        let Self { settings, source, service, models, tls } = self;
+        let Self { settings, source, service, models, tls, is_exposed } = self;
         let (sender, listings): (Sender<Listing>, _) = mpsc::channel();
         let revocations = Revocations::default();
-        let loader =
-            Loader { service: service.clone(), models, tls, revocations: revocations.clone() };
+        let loader = Loader {
+            service: service.clone(),
+            models,
+            tls,
+            is_exposed,
+            revocations: revocations.clone(),
+        };
         thread::spawn(move || loader.run(&listings));
 
         for () in requests {
@@ -63,6 +70,7 @@ struct Loader {
     service: Service,
     models: Models,
     tls: Option<ServerTls>,
+    is_exposed: bool,
     revocations: Revocations,
 }
 
@@ -86,6 +94,9 @@ impl Loader {
                 Ok(()) => {
                     if let Some((tls, renewed)) = self.tls.as_ref().zip(listing.tls) {
                         tls.renew(&renewed);
+                    }
+                    if self.is_exposed {
+                        self.service.exposures().iter().for_each(|line| tracing::warn!("{line}"));
                     }
                     tracing::info!("reloaded");
                 }

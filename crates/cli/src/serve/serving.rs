@@ -19,6 +19,7 @@ pub struct Serving {
     service: Service,
     address: SocketAddr,
     monitor_address: Option<SocketAddr>,
+    warnings: Vec<String>,
     runtime: Handle,
     /// Its sender is dropped when both ports are closed.
     running: watch::Receiver<()>,
@@ -48,9 +49,13 @@ pub(super) fn start_reloadable(
     let monitor = settings.monitor.as_deref().map(|at| runtime.block_on(Monitor::bind(at)));
     let monitor = monitor.transpose()?;
     let (address, monitor_address) = (listener.address(), monitor.as_ref().map(Monitor::address));
-    if listing.is_open_by_default && !address.ip().to_canonical().is_loopback() {
-        tracing::warn!("anyone who can reach this port may query the model; set --token-file");
+    let (is_exposed, mut warnings) = (!address.ip().to_canonical().is_loopback(), Vec::new());
+    if is_exposed {
+        let open = "anyone who can reach this port may query the model; set --token-file";
+        warnings.extend(listing.is_open_by_default.then(|| open.to_owned()));
+        warnings.extend(service.exposures());
     }
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
     let (is_running, running) = watch::channel(());
     let served = service.clone();
@@ -62,8 +67,9 @@ pub(super) fn start_reloadable(
         drop((served, is_running));
     });
     let runtime = runtime.clone();
-    let serving = Serving { service: service.clone(), address, monitor_address, runtime, running };
-    Ok((serving, Reloadable { settings, source, service, models, tls }))
+    let serving =
+        Serving { service: service.clone(), address, monitor_address, warnings, runtime, running };
+    Ok((serving, Reloadable { settings, source, service, models, tls, is_exposed }))
 }
 
 impl Serving {
@@ -75,6 +81,11 @@ impl Serving {
     /// Where `/health` and `/metrics` are, if the settings asked for them.
     pub fn monitor_address(&self) -> Option<SocketAddr> {
         self.monitor_address
+    }
+
+    /// What it lacked at the start, if other machines can reach it. These have been logged too.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Lets the queries under way finish, and refuses everything else. It returns at once.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use silentwood::Model;
 use silentwood::net::{Grant, ServerTls};
 
-use super::config::Config;
+use super::config::{Config, Defence};
 use super::settings::Settings;
 use crate::owner::OwnerArgs;
 use crate::rows::Dialect;
@@ -56,6 +56,7 @@ pub struct Listed {
     pub name: String,
     pub version: Option<String>,
     pub origin: Origin,
+    pub required: Vec<Defence>,
 }
 
 #[derive(Clone)]
@@ -93,10 +94,11 @@ impl Source {
             return Listing::of_one(&name, Origin::File(path, args.clone()), settings);
         };
         let (tls, config) = (settings.tls.load(args.client_ca.as_deref())?, Config::read(config)?);
-        let models = config.models().map(|(name, path, version)| Listed {
+        let models = config.models().map(|(name, path, version, required)| Listed {
             name: name.to_owned(),
             version: version.map(str::to_owned),
             origin: Origin::File(path, args.clone()),
+            required,
         });
         let grants = config.grants(args.client_ca.is_some())?;
         Ok(Listing { models: models.collect(), grants, tls, is_open_by_default: false })
@@ -115,7 +117,8 @@ impl Listing {
             None => Grant::anyone(),
         };
         let name = settings.name.as_deref().unwrap_or(default_name).to_owned();
-        let models = vec![Listed { name, version: settings.model_version.clone(), origin }];
+        let version = settings.model_version.clone();
+        let models = vec![Listed { name, version, origin, required: Vec::new() }];
         Ok(Self { models, grants: vec![grant], tls, is_open_by_default: token.is_none() })
     }
 }

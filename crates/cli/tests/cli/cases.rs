@@ -1,8 +1,8 @@
 //! Every case of the fixtures and the corpus, through `serve` and `predict --server`, gives what
 //! its training library gave, or is refused or warned of.
 //!
-//! A few rows of each are scored, or all with `SILENTWOOD_ALL_ROWS=1`. A classifier is served
-//! twice: with its scores, and with its label alone.
+//! A few rows of each are scored, or all with `SILENTWOOD_ALL_ROWS=1`. Each model is also served
+//! under the guard, and a classifier with its label alone.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,9 @@ use crate::program::{Folder, assert_has, assert_results, fixtures, label_column,
 use crate::service::replica::Replica;
 
 /// The owner's options, and the rows and results that go with them where a case has the files.
-const RUNS: [(&str, &[(&str, &str)]); 4] = [
+const RUNS: [(&str, &[(&str, &str)]); 5] = [
     ("", USUAL_FILES),
+    ("--guard", USUAL_FILES),
     (LABEL_ALONE, USUAL_FILES),
     ("--all-trees", &[("rows.csv", "expected_all_trees.csv")]),
     ("--category-codes", &[("rows_codes.csv", "expected.csv")]),

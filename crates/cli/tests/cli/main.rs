@@ -6,6 +6,7 @@ mod distrust;
 mod doubts;
 #[cfg(feature = "federated")]
 mod federate;
+mod guard;
 mod label;
 mod library;
 mod predict;

@@ -9,7 +9,7 @@ use crate::release::{command, release};
 use crate::service::replica::Replica;
 
 /// A case whose rows repeat until there are `count`, with the results that they should give.
-fn long(case: &str, count: usize) -> (Folder, String) {
+pub fn long(case: &str, count: usize) -> (Folder, String) {
     let folder = Folder::of(case);
     let [rows, expected]: [String; 2] = ["rows.csv", "expected.csv"].map(|name| {
         let text = folder.read(name);
@@ -24,7 +24,7 @@ fn long(case: &str, count: usize) -> (Folder, String) {
     (folder, expected)
 }
 
-fn stats(folder: &Folder) -> Value {
+pub fn stats(folder: &Folder) -> Value {
     serde_json::from_str(&folder.read("stats.json")).unwrap()
 }
 

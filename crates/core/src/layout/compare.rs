@@ -68,7 +68,19 @@ impl CompareLayout {
         };
         let words =
             keys.iter().flat_map(|&key| (0..self.groups.height).map(move |level| word(key, level)));
-        self.query.compress(&self.code.words(words))
+        self.lay_out(&self.code.words(words))
+    }
+
+    /// The same from the entries of its words, by feature and then by level.
+    pub fn lay_out(&self, entries: &[u32]) -> Vec<u32> {
+        self.query.compress(entries)
+    }
+
+    /// For each position of that message, the number of the bit that lies there.
+    pub(super) fn entries(&self) -> Vec<usize> {
+        let bits = self.query.features * self.groups.height * self.code.length;
+        let entries = self.lay_out(&Vec::from_iter(0..bits as u32));
+        entries.into_iter().map(|entry| entry as usize).collect()
     }
 
     /// The coin of each place in one lane of a shard's reply: whether it holds a zero.

@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Mul};
 
+use super::lock::LockLayout;
 use super::parameters::Parameters;
 use super::query::{Layout, Round};
 use crate::linear::{Groups, MODULUS, Shape};
@@ -93,7 +94,7 @@ fn work(round: Round, layout: &Layout, parameters: &Parameters) -> Work {
     };
     let exchange = |groups| upload(parameters, lower) + blind(groups, lower);
 
-    match round {
+    let unguarded = match round {
         Round::Compare => select(blind(compare.groups, top)),
         Round::Paths => upload(parameters, top) * paths.route.inputs * *shards + route(),
         Round::RangeCover => {
@@ -110,7 +111,21 @@ fn work(round: Round, layout: &Layout, parameters: &Parameters) -> Work {
         }
         Round::Duels(label) => exchange(label.duels) * label.duel_ciphertexts(1),
         Round::Verdicts(label) => exchange(label.verdicts) * label.verdict_ciphertexts(1),
-    }
+    };
+    layout.lock(round, 1).map_or(unguarded, |layout| unguarded + lock(&layout, parameters))
+}
+
+/// Refreshing each ciphertext, and its maps with their noise turned up.
+fn lock(lock: &LockLayout, parameters: &Parameters) -> Work {
+    let primes = parameters.primes;
+    let output = |shape| {
+        map(&shape, primes, 0)
+            + transforms(primes)
+            + products(2 * primes)
+            + reply(parameters, primes, MODULUS.into(), parameters.degree)
+    };
+    let refreshing = transforms(3 * primes) + products(2 * primes);
+    lock.shapes().map(output).fold(refreshing, Work::add) * lock.inputs
 }
 
 /// The work of a map, of whose diagonals `encoded` are ready.

@@ -145,13 +145,9 @@ impl LabelLayout {
     pub fn evidence(&self, coins: &[u32]) -> Slots {
         let rows: Vec<_> = coins.chunks(self.duels_per_row()).collect();
         lay_out(self.verdicts, rows.len() * self.seats, |group, level| {
-            self.evidence_at(rows[group / self.seats], group % self.seats, level)
+            let duel = self.duel_at(group % self.seats, level);
+            duel.map_or(0, |duel| rows[group / self.seats][duel])
         })
-    }
-
-    /// One level of a seat's group in that message, given its row's coins.
-    pub(super) fn evidence_at(&self, coins: &[u32], seat: usize, level: usize) -> u32 {
-        self.duel_at(seat, level).map_or(0, |duel| coins[duel])
     }
 
     /// The level of a row's one zero, which is its class if the server is honest.
@@ -177,11 +173,14 @@ impl Share {
     }
 }
 
-/// The ciphertexts whose first `count` groups have these levels.
+/// The ciphertexts whose first `count` groups have these levels. The others repeat them, which
+/// makes a lock smaller.
 fn lay_out(groups: Groups, count: usize, value: impl Fn(usize, usize) -> u32) -> Slots {
     let mut slots = vec![0; count.div_ceil(groups.per_ciphertext()) * groups.lanes.degree];
-    for (group, level) in (0..count).flat_map(|group| (0..groups.height).map(move |l| (group, l))) {
-        slots[groups.position(group, level)] = value(group, level);
+    for group in 0..slots.len() / groups.height {
+        for level in 0..groups.height {
+            slots[groups.position(group, level)] = value(group % count, level);
+        }
     }
     groups.lanes.interleave(&[slots])
 }

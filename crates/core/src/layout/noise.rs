@@ -14,14 +14,14 @@ const FRESH: f64 = 10.5 + 0.25;
 
 /// After the compare round of the blind comparison.
 pub fn compare(layout: &Layout, parameters: &Parameters) -> f64 {
-    let selected = after_map(FRESH, &layout.compare.select, parameters);
+    let selected = after_map(received(layout, parameters), &layout.compare.select, parameters);
     after_map(selected, &layout.compare.groups.shape(), parameters).sqrt()
 }
 
 /// After the path round.
 pub fn paths(layout: &Layout, parameters: &Parameters) -> f64 {
     let bits = match layout.compare.comparison {
-        Comparison::Blind => FRESH,
+        Comparison::Blind => received(layout, parameters),
         Comparison::RangeCover => range_cover(layout, parameters),
     };
     let routed = after_map(bits, &layout.paths.route, parameters);
@@ -36,7 +36,12 @@ pub fn leaves(layout: &Layout, parameters: &Parameters) -> f64 {
 
 /// After a duel or a verdict, whose groups are no lower. Zero if there is neither.
 pub fn label(layout: &Layout, parameters: &Parameters) -> f64 {
-    layout.label.map_or(0.0, |label| after_map(FRESH, &label.verdicts.shape(), parameters).sqrt())
+    layout.label.map_or(0.0, |label| one_map(layout, parameters, &label.verdicts.shape()))
+}
+
+/// After a single map of the client's slots, such as one of a lock.
+pub fn one_map(layout: &Layout, parameters: &Parameters, shape: &Shape) -> f64 {
+    after_map(received(layout, parameters), shape, parameters).sqrt()
 }
 
 /// After a sum of `terms` fresh ciphertexts times plaintexts, in a sheet.
@@ -48,6 +53,12 @@ pub fn slotwise(degree: usize, modulus: u64, terms: usize) -> f64 {
 /// its own, of weights up to 1 and 2, and all share the cell's first bit, with a weight up to 2.
 pub fn digit_terms(digits: usize) -> usize {
     5 * digits + (2 * digits).pow(2)
+}
+
+/// A guard adds a public-key encryption of zero: two errors times ternary polynomials, and one more.
+fn received(layout: &Layout, parameters: &Parameters) -> f64 {
+    let refreshing = FRESH * (1.0 + parameters.degree as f64 * 4.0 / 3.0);
+    if layout.is_guarded { FRESH + refreshing } else { FRESH }
 }
 
 fn range_cover(layout: &Layout, parameters: &Parameters) -> f64 {

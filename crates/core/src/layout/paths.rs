@@ -71,10 +71,8 @@ impl PathLayout {
         let mut layout = vec![None; positions];
         match self.compare.comparison {
             Comparison::Blind => {
-                let visible =
-                    if self.route.sources == 1 { self.route.lanes.strip() } else { positions };
                 let copies = layout
-                    .chunks_mut(visible)
+                    .chunks_mut(self.visible())
                     .flat_map(|part| part.chunks_mut(self.compare.places));
                 for (number, copy) in copies.enumerate() {
                     let mut order: Vec<u32> = (0..self.compare.places as u32).collect();
@@ -97,6 +95,18 @@ impl PathLayout {
             }
         }
         layout
+    }
+
+    /// The copies that every coin has in that layout. Some have more.
+    pub(super) fn whole_copies(&self) -> usize {
+        let positions = self.route.inputs * self.route.lanes.positions();
+        positions / self.visible() * (self.visible() / self.compare.places)
+    }
+
+    /// The input positions that a block can read.
+    fn visible(&self) -> usize {
+        let Shape { lanes, inputs, sources, .. } = self.route;
+        if sources == 1 { lanes.strip() } else { inputs * lanes.positions() }
     }
 
     /// The levels of a block that `route` can bring an input position to: the last one that is not

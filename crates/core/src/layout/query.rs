@@ -41,17 +41,20 @@ pub struct Layout {
     pub leaves: LeafLayout,
     /// From masked scores to the class, if that is all that clients learn.
     pub label: Option<LabelLayout>,
+    /// Whether replies have locks.
+    pub is_guarded: bool,
 }
 
 impl Layout {
-    /// Returns `None` if a codeword does not fit the caps' ciphertexts.
+    /// Returns `None` if a codeword does not fit the caps' ciphertexts, or the guard their comparison.
     pub(crate) fn new(schema: &Schema, caps: &Caps) -> Option<Self> {
-        let compare = CompareLayout::new(schema, caps)?;
+        let compare = CompareLayout::new(schema, caps)
+            .filter(|compare| !schema.guard || compare.comparison == Comparison::Blind)?;
         let paths = PathLayout::new(caps, &compare);
         let leaves = LeafLayout::new(schema, caps);
         let label = (schema.output.reveal() == Reveal::Label)
             .then(|| LabelLayout::new(leaves.margins, leaves.fraction_bits, caps.degree));
-        Some(Self { shards: caps.shards, compare, paths, leaves, label })
+        Some(Self { shards: caps.shards, compare, paths, leaves, label, is_guarded: schema.guard })
     }
 
     /// The rounds of a query, in order. Both roles, the messages and the cost model follow this list.

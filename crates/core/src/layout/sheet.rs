@@ -31,6 +31,7 @@ use super::manifest::{Manifest, layout_of};
 use super::noise;
 use super::parameters::{PRIME_BITS, WIDEST_LIMB};
 use super::query::{Layout, Round};
+use super::sheet_lock::{LOCK_TERMS, SheetLock};
 use super::sizing::hides;
 
 /// The rows that a sheet has slots for.
@@ -39,10 +40,10 @@ pub const SHEET_ROWS: usize = 4096;
 pub(crate) const DIGIT_STEPS: usize = (1 << DIGIT_BITS) - 1;
 /// A map's work grows with the square of its height. Up to 256, a form's value fits 32 bits.
 const HEIGHTS: Range<usize> = 2..257;
-/// The label rounds go in exchanges of this many positions, which bounds what a server holds.
-const LABEL_POSITIONS: usize = 1024;
+/// Duels go in exchanges of this many positions, which bounds what a server holds.
+const DUEL_POSITIONS: usize = 1024;
 /// The random generators of one row.
-const STREAM_BYTES: usize = 1200;
+const STREAM_BYTES: usize = 1600;
 /// A model has no sheets if they would take more than this: in a server, and in a client.
 const MOST_BYTES: [usize; 2] = [3 << 30, 1 << 30];
 
@@ -72,6 +73,8 @@ pub struct Exchange {
     pub height: usize,
     /// Its ring.
     pub parameters: SlotwiseParameters,
+    /// If the model is guarded, in every round but that of the leaves.
+    pub lock: Option<SheetLock>,
 }
 
 impl SheetLayout {
@@ -87,6 +90,7 @@ impl SheetLayout {
         let limbs: Vec<_> = limbs.collect();
 
         let digits = compare.groups.height;
+        let sent = |bits| if layout.is_guarded { SheetLock::paired_len(bits) } else { bits };
         let exchanges = |round| {
             // Each is the inputs and outputs of one exchange, and those of the round.
             let (height, each, all) = match round {
@@ -96,7 +100,7 @@ impl SheetLayout {
                     (digits, sizes, sizes)
                 }
                 Round::Paths => {
-                    let each = [compare.places, leaves.marks / shards];
+                    let each = [sent(compare.places), leaves.marks / shards];
                     (paths.groups.height, each, each.map(|size| size * shards))
                 }
                 Round::Leaves => {
@@ -104,12 +108,13 @@ impl SheetLayout {
                     (paths.groups.height, each, each.map(|size| size * limbs.len()))
                 }
                 Round::Duels(label) => {
-                    let height = label.duels.height;
-                    (height, [LABEL_POSITIONS; 2], [label.duels_per_row() * height; 2])
+                    let all = label.duels_per_row() * label.duels.height;
+                    (label.duels.height, [sent(DUEL_POSITIONS), DUEL_POSITIONS], [sent(all), all])
                 }
                 Round::Verdicts(label) => {
                     let height = label.verdicts.height;
-                    (height, [LABEL_POSITIONS; 2], [label.seats * height; 2])
+                    let sizes = [sent(label.duels_per_row()), label.seats * height];
+                    (height, sizes, sizes)
                 }
                 Round::RangeCover => return None,
             };
@@ -121,8 +126,11 @@ impl SheetLayout {
                     Round::Compare => (SHEET_ROWS, Modulus::SLOTS, noise::digit_terms(digits)),
                     _ => (SHEET_ROWS, Modulus::SLOTS, height),
                 };
+                let digits = matches!(round, Round::Compare).then_some(digits);
+                let lock = layout.lock(round, 1).map(|_| SheetLock::new(inputs.len(), digits));
+                let terms = lock.map_or(terms, |_| terms.max(LOCK_TERMS));
                 let parameters = smallest_ring(degree, modulus, terms)?;
-                Some(Exchange { round, number, inputs, outputs, height, parameters })
+                Some(Exchange { round, number, inputs, outputs, height, parameters, lock })
             };
             (0..all[1].div_ceil(each[1])).map(exchange).collect()
         };
@@ -141,7 +149,7 @@ impl SheetLayout {
     pub fn bytes(&self) -> usize {
         let bytes = |exchange: &Exchange| {
             (1 + exchange.uploads()) * exchange.parameters.upload_bytes()
-                + exchange.outputs.len() * exchange.parameters.reply_bytes()
+                + exchange.replies() * exchange.parameters.reply_bytes()
         };
         self.exchanges().map(bytes).sum()
     }
@@ -157,7 +165,8 @@ impl SheetLayout {
                 Round::Compare | Round::Paths => (exchange.uploads(), 0),
                 _ => (exchange.uploads(), 2 * exchange.height.pow(2)),
             };
-            let held = ciphertexts.saturating_mul(exchange.parameters.memory_bytes());
+            let sums = exchange.lock.map_or(0, |lock| lock.fuses + lock.outputs() - lock.pins());
+            let held = (ciphertexts + sums).saturating_mul(exchange.parameters.memory_bytes());
             held.saturating_add(SHEET_ROWS.saturating_mul(weights_per_row))
         };
         let duels = self.layout.label.map_or(0, |label| label.duels_per_row());
@@ -180,7 +189,7 @@ impl SheetLayout {
     pub fn ticket_bytes(&self) -> usize {
         let bits = |exchange: &Exchange| match exchange.round {
             Round::Leaves => 64 * exchange.outputs.len(),
-            _ => 17 * exchange.outputs.len(),
+            _ => 17 * exchange.returned(),
         };
         self.exchanges().map(bits).sum::<usize>() / 8
     }
@@ -193,7 +202,10 @@ impl SheetLayout {
             // A row's own forms, whose weights are small.
             _ => exchange.outputs.len() * (2 + exchange.height / 8),
         };
-        self.exchanges().map(numbers).sum()
+        // A lock's weights take a quarter of the time and memory of other numbers.
+        let locks = self.exchanges().filter_map(|exchange| exchange.lock);
+        let locks = locks.map(|lock| lock.terms() / 4 + lock.outputs());
+        self.exchanges().map(numbers).chain(locks).sum()
     }
 
     /// The places of all shards.
@@ -211,6 +223,26 @@ impl Exchange {
     /// The client's ciphertexts.
     pub fn uploads(&self) -> usize {
         self.inputs.len() / self.halves()
+    }
+
+    /// The pins and rests that each row gets before its outputs.
+    pub fn lock_outputs(&self) -> usize {
+        self.lock.map_or(0, |lock| lock.outputs())
+    }
+
+    /// All that each row gets back.
+    pub fn returned(&self) -> usize {
+        self.lock_outputs() + self.outputs.len()
+    }
+
+    /// The ciphertexts that come before those, and belong to no row.
+    pub fn fuses(&self) -> usize {
+        self.lock.map_or(0, |lock| lock.fuses)
+    }
+
+    /// The server's ciphertexts.
+    pub fn replies(&self) -> usize {
+        self.fuses() + self.returned()
     }
 
     /// Its plaintext modulus.

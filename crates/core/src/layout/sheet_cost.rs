@@ -15,6 +15,8 @@ pub fn least_sheet_rows(manifest: &Manifest, sheet: &SheetLayout) -> usize {
         let (primes, outputs) = (exchange.parameters.primes, exchange.outputs.len());
         let is_dense = matches!(exchange.round, Round::Leaves);
         let terms = outputs * if is_dense { exchange.uploads() } else { exchange.height };
+        let terms = terms + exchange.lock.map_or(0, |lock| lock.terms() + exchange.uploads());
+        let outputs = exchange.replies();
         let work = Work {
             transforms: (terms + exchange.uploads()) * (primes + 1) + outputs * (3 * primes + 4),
             products: terms * 2 * primes + (exchange.uploads() + outputs) * HANDLING,

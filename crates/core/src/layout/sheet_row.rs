@@ -1,9 +1,13 @@
 //! The client's steps for one row of a sheet. They neither branch on nor divide what was decrypted.
 
+use rand::rngs::ChaCha12Rng;
+
+use super::combination::TrialSums;
 use super::ends::Outcome;
 use super::label::{LabelLayout, Share};
 use super::query::Round;
 use super::sheet::{DIGIT_STEPS, Exchange, SheetLayout};
+use super::sheet_lock::SheetLock;
 use crate::key::{Key, MISSING};
 
 /// A group's outputs arrive whole, or in multiples of this.
@@ -18,6 +22,10 @@ pub struct SheetRow {
     /// By margin and then by limb.
     residues: Vec<u64>,
     shares: Vec<Share>,
+    /// Of the lock under way.
+    sums: TrialSums,
+    /// What the outputs after that lock are wrapped in.
+    wrapping: Option<ChaCha12Rng>,
 }
 
 impl SheetRow {
@@ -34,7 +42,8 @@ impl SheetRow {
                 }));
             }
         }
-        Self { bits, zeros: Vec::new(), residues: Vec::new(), shares: Vec::new() }
+        let (zeros, residues, shares, sums, wrapping) = Default::default();
+        Self { bits, zeros, residues, shares, sums, wrapping }
     }
 
     /// Turns what the last round gave into the message of this one.
@@ -59,12 +68,15 @@ impl SheetRow {
                 self.shares.len()
             }
             Round::Verdicts(label) => {
-                let (coins, height) = (self.duel_coins(), label.verdicts.height);
-                let evidence = |at| label.evidence_at(&coins, at / height, at % height) as u8;
-                self.bits = (0..label.seats * height).map(evidence).collect();
-                self.bits.len()
+                self.bits = self.duel_coins();
+                label.seats * label.verdicts.height
             }
         };
+        if sheet.layout.is_guarded && !matches!(round, Round::Compare | Round::Leaves) {
+            // No pair spans two shards.
+            let run = if let Round::Paths = round { sheet.layout.compare.places } else { 2 };
+            self.bits = self.bits.chunks(run).flat_map(SheetLock::paired).collect();
+        }
         self.zeros = vec![0; zeros];
     }
 
@@ -75,14 +87,34 @@ impl SheetRow {
         inputs.iter_mut().zip(bits).for_each(|(input, &bit)| *input = bit.into());
     }
 
-    /// Notes the outputs from position `first` on. That starts a group, or is a multiple of 16.
+    /// Notes a lock's outputs from number `first` on, which is a multiple of 8.
+    pub fn take_lock(&mut self, lock: &SheetLock, first: usize, outputs: &[u64]) {
+        let (pins, rests) = outputs.split_at(lock.pins().saturating_sub(first).min(outputs.len()));
+        self.sums.add_pins(pins);
+        self.sums.add_rests(rests);
+        if first + outputs.len() == lock.outputs() {
+            self.wrapping = Some(std::mem::take(&mut self.sums).combination().stream());
+        }
+    }
+
+    /// Unwraps and notes the outputs from position `first` on. That starts a group, or is a
+    /// multiple of 16.
     pub fn take(
         &mut self,
         sheet: &SheetLayout,
         exchange: &Exchange,
         first: usize,
-        outputs: &[u64],
+        outputs: &mut [u64],
     ) {
+        if let Some(stream) = exchange.lock.and(self.wrapping.as_mut()) {
+            let (modulus, mut wrapping) = (exchange.modulus(), vec![0; outputs.len()]);
+            modulus.fill_uniform(&mut wrapping, stream);
+            outputs
+                .iter_mut()
+                .zip(wrapping)
+                .for_each(|(x, other)| *x = modulus.subtract(*x, other));
+        }
+        let outputs = &*outputs;
         // Residues of slots fit 32 bits, which compare faster.
         let is_zero = |&value: &u64| u8::from(value as u32 == 0);
         match exchange.round {
@@ -110,7 +142,7 @@ impl SheetRow {
         match sheet.layout.label {
             None => Outcome::SheetScores { residues: self.residues, limbs: sheet.limbs.clone() },
             // A duel that no verdict follows has no flip, so its coin is the class.
-            Some(label) if !label.has_verdict() => Outcome::Class(self.duel_coins()[0]),
+            Some(label) if !label.has_verdict() => Outcome::Class(self.duel_coins()[0].into()),
             Some(LabelLayout { verdicts, .. }) => {
                 let levels = self.zeros.iter().zip((0..verdicts.height as u32).cycle());
                 Outcome::Class(levels.fold(0, |class, (&zero, l)| class | (u32::from(zero) * l)))
@@ -118,8 +150,8 @@ impl SheetRow {
         }
     }
 
-    fn duel_coins(&self) -> Vec<u32> {
-        let coin = |(share, &zero): (&Share, &u8)| u32::from(share.top()) ^ u32::from(zero);
+    fn duel_coins(&self) -> Vec<u8> {
+        let coin = |(share, &zero): (&Share, &u8)| u8::from(share.top()) ^ zero;
         self.shares.iter().zip(&self.zeros).map(coin).collect()
     }
 }

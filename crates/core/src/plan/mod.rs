@@ -9,6 +9,7 @@ mod error;
 mod fitted;
 mod fitting;
 mod label;
+mod lock;
 mod matching;
 mod minimum;
 mod packing;
@@ -22,6 +23,7 @@ pub use self::blinding::{Flips, LeafOrder};
 pub use self::error::PlanError;
 pub use self::fitted::Plan;
 pub use self::label::{Veil, duel_map, verdict_map};
+pub use self::lock::lock_maps;
 pub use self::minimum::MinimumCaps;
 // Released paths.
 pub use crate::layout::{Caps, Comparison, Manifest, ManifestError, Parameters, Part, cost, noise};

@@ -7,8 +7,11 @@ use rand::CryptoRng;
 use super::blinding::LeafOrder;
 use super::fitted::Plan;
 use super::label::{Veil, duel_map, verdict_map};
+use super::lock::lock_maps;
 use crate::key::Key;
-use crate::layout::{Comparison, LabelLayout, ScorePart, Slots, Weights, parts, score_parts};
+use crate::layout::{
+    Comparison, LabelLayout, Round, ScorePart, Slots, Weights, parts, score_parts,
+};
 use crate::linear::{LinearMap, MODULUS};
 
 /// All that the client would decrypt.
@@ -101,6 +104,30 @@ impl<'a> Twin<'a> {
         let margins = scores.iter().map(|row| layout.leaves.margins(row, parameters.limb_moduli()));
         let label = layout.label.map(|label| LabelView::of(&label, &scores, &moduli, &veils, rng));
         View { compare, paths, margins: margins.collect(), label }
+    }
+
+    /// Whether a message of a guarded plan opens its lock, which is drawn afresh.
+    pub fn opens(
+        &self,
+        round: Round,
+        rows: usize,
+        message: &[Vec<u32>],
+        rng: &mut impl CryptoRng,
+    ) -> bool {
+        let layout = self.plan.layout();
+        let lock = layout.lock(round, rows).expect("the round has a lock");
+        assert_eq!(message.len(), lock.inputs);
+        let copies = lock.copies(layout, &self.bit_layout);
+        let sections = message.chunks(lock.section).map(|_| lock_maps(layout, &lock, &copies, rng));
+        let maps: Vec<_> = sections.flatten().collect();
+        let inputs = message.chunks(1).flat_map(|input| lock.shapes().map(move |_| input));
+        let outputs: Slots = maps.iter().zip(inputs).flat_map(|(map, x)| map.apply(x)).collect();
+        let constants: Vec<_> = maps.iter().map(|map| map.constants(0)).collect();
+
+        let mut reply = [0; 32];
+        lock.combination(&copies, &constants).wrap(0, &mut reply);
+        lock.combination(&copies, &outputs).wrap(0, &mut reply);
+        reply == [0; 32]
     }
 
     fn sum_equalities(&self, slots: &[u32]) -> Vec<u32> {

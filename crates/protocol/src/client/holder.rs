@@ -17,8 +17,6 @@ pub struct KeyHolder {
     pub agreement: Agreement,
     pub secret: SecretKey,
     pub evaluation_keys: Vec<u8>,
-    /// The place of the coin at each position. Empty if no coins are sent.
-    pub bit_layout: Vec<Option<u32>>,
     slots: Decryptor,
     /// One per limb.
     scores: Vec<Decryptor>,
@@ -35,9 +33,7 @@ impl KeyHolder {
     ) -> Result<Self, Error> {
         let decryptor = |format| secret.decryptor(&agreement.ring, format);
         let scores = agreement.score_formats().into_iter().map(decryptor);
-        let bit_layout = agreement.is_blind().then(|| agreement.layout().paths.bit_layout());
         let holder = Self {
-            bit_layout: bit_layout.unwrap_or_default(),
             slots: decryptor(agreement.slot_format())?,
             scores: scores.collect::<Result<_, _>>()?,
             zeros: Pool::new(MOST_ZEROS.min(2 * agreement.total(Kind::upload))),
@@ -63,13 +59,17 @@ impl KeyHolder {
 
     /// A query's first message.
     pub fn send_rows(&self, rows: &[Vec<f64>]) -> Vec<u8> {
-        let lay_out = || self.encode(&lay_out_rows(&self.agreement.manifest, rows));
-        let count = self.agreement.count(Kind::Query, rows.len());
-        let (mut zeros, plaintexts) = rayon::join(|| self.zeros(count), lay_out);
+        self.send_query(rows.len(), || lay_out_rows(&self.agreement.manifest, rows))
+    }
+
+    /// The same, for the slots that `lay_out` gives.
+    pub fn send_query(&self, rows: usize, lay_out: impl FnOnce() -> Slots + Send) -> Vec<u8> {
+        let count = self.agreement.count(Kind::Query, rows);
+        let (mut zeros, plaintexts) = rayon::join(|| self.zeros(count), || self.encode(&lay_out()));
         let announcement = self.announce(&mut zeros);
         let mut parts = self.encrypt(zeros, &plaintexts, self.agreement.primes(Kind::Query));
         parts.push(announcement);
-        self.agreement.format(Kind::Query, rows.len()).write(&parts)
+        self.agreement.format(Kind::Query, rows).write(&parts)
     }
 
     /// Any later message but the marks.
@@ -92,11 +92,21 @@ impl KeyHolder {
         self.agreement.format(Kind::Marks, rows).write(&ciphertexts)
     }
 
-    /// The slots of any reply but the scores.
+    /// The slots of any reply but the scores, without its lock. Whether that has opened is never
+    /// checked: a complaint would tell a cheating server what was decrypted.
     pub fn open_slots(&self, kind: Kind, rows: usize, reply: &[u8]) -> Result<Slots, Error> {
         let ciphertexts = self.agreement.format(kind, rows).read(reply)?;
-        let open = |bytes| Ok(self.agreement.ring.decode(&self.slots.decrypt(bytes)?));
-        ciphertexts.into_par_iter().map(open).collect()
+        let Some(lock) = self.agreement.lock(kind, rows) else { return self.decrypt(&ciphertexts) };
+        let (of_lock, wrapped) = ciphertexts.split_at(lock.outputs());
+        let combination = lock.combination(&self.agreement.copies(&lock), &self.decrypt(of_lock)?);
+        let mut ciphertexts: Vec<_> = wrapped.iter().map(|bytes| bytes.to_vec()).collect();
+        ciphertexts.iter_mut().enumerate().for_each(|(n, bytes)| combination.wrap(n, bytes));
+        self.decrypt(&ciphertexts)
+    }
+
+    pub fn decrypt(&self, ciphertexts: &[impl AsRef<[u8]> + Sync]) -> Result<Slots, Error> {
+        let open = |bytes: &[u8]| Ok(self.agreement.ring.decode(&self.slots.decrypt(bytes)?));
+        ciphertexts.par_iter().map(|bytes| open(bytes.as_ref())).collect()
     }
 
     /// Each row's residues, by margin and then by limb.

@@ -1,22 +1,27 @@
 //! The client's side of a sheet, whose slots hold rows or the pads of tickets.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use silentwood_bfv::{Kernel, Poly, SlotwiseKey, SlotwiseRing};
-use silentwood_core::layout::{Exchange, Round, SHEET_ROWS, SheetLayout, SheetRow};
+use silentwood_core::layout::{
+    Combination, Combining, Exchange, Round, SHEET_ROWS, SheetLayout, SheetLock, SheetRow,
+};
 
 use crate::error::Error;
 use crate::streaming::{Streaming, Wanted, ciphertexts_per_step};
 
-/// What has a slot in a sheet. It is asked for each exchange's inputs and then given its outputs,
-/// in the order of their positions.
+/// What has a slot in a sheet. It is asked for each exchange's inputs, and then given its lock and
+/// its outputs, in the order of their positions.
 pub trait Occupant: Send {
     fn begin(&mut self, sheet: &SheetLayout, round: Round);
 
     fn give(&mut self, exchange: &Exchange, first: usize, inputs: &mut [u64]);
 
-    fn take(&mut self, sheet: &SheetLayout, exchange: &Exchange, first: usize, outputs: &[u64]);
+    fn take_lock(&mut self, lock: &SheetLock, first: usize, outputs: &[u64]);
+
+    fn take(&mut self, sheet: &SheetLayout, exchange: &Exchange, first: usize, outputs: &mut [u64]);
 }
 
 /// A sheet under way.
@@ -34,9 +39,13 @@ struct Open {
     ring: SlotwiseRing,
     /// For this exchange alone. Under one key, a server could return a function of a later pad.
     key: SlotwiseKey,
-    /// The next position to send, and to receive.
+    /// The next position to send.
     input: usize,
-    output: usize,
+    /// The replies so far.
+    received: usize,
+    fuses: Combining,
+    /// That of all fuses. It is never checked, so a forged fuse changes nothing that is sent.
+    combination: Option<Combination>,
 }
 
 impl<T: Occupant> ClientSheet<T> {
@@ -58,8 +67,9 @@ impl<T: Occupant> ClientSheet<T> {
         }
         let ring = SlotwiseRing::new(self.kernel, exchange.parameters)?;
         let (key, public) = ring.generate_key()?;
-        let (input, output) = (exchange.inputs.start, exchange.outputs.start);
-        self.open = Some(Open { exchange, ring, key, input, output });
+        let (input, fuses) = (exchange.inputs.start, Combining::default());
+        self.open =
+            Some(Open { exchange, ring, key, input, received: 0, fuses, combination: None });
         Ok(public)
     }
 }
@@ -67,8 +77,11 @@ impl<T: Occupant> ClientSheet<T> {
 impl<T: Occupant> Streaming for ClientSheet<T> {
     fn wanted(&self) -> Option<Wanted> {
         match &self.open {
-            Some(Open { exchange, input, output, .. }) if *input == exchange.inputs.end => {
-                let count = ciphertexts_per_step().min(exchange.outputs.end - output);
+            Some(Open { exchange, input, received, .. }) if *input == exchange.inputs.end => {
+                // A step takes only fuses, only the lock's outputs, or only the exchange's own.
+                let ends = [exchange.fuses(), exchange.fuses() + exchange.lock_outputs()];
+                let end = ends.into_iter().find(|end| end > received).unwrap_or(exchange.replies());
+                let count = ciphertexts_per_step().min(end - received);
                 Some(Wanted { count, bytes: exchange.parameters.reply_bytes() })
             }
             None if self.waiting.is_empty() => None,
@@ -85,7 +98,7 @@ impl<T: Occupant> Streaming for ClientSheet<T> {
             return Ok(open.send(&mut self.occupants));
         }
         open.receive(&self.sheet, &mut self.occupants, received)?;
-        self.open.take_if(|open| open.output == open.exchange.outputs.end);
+        self.open.take_if(|open| open.received == open.exchange.replies());
         Ok(Vec::new())
     }
 }
@@ -120,22 +133,42 @@ impl Open {
         occupants: &mut [impl Occupant],
         replies: &[Vec<u8>],
     ) -> Result<(), Error> {
-        let Self { exchange, ring, key, output, .. } = &*self;
-        let open = |reply: &Vec<u8>| {
-            let mut slots = ring.decrypt(key, reply)?;
-            let (first, second) = slots.split_at_mut(SHEET_ROWS);
-            first.iter_mut().zip(second).for_each(|(a, b)| *a = exchange.modulus().add(*a, *b));
-            Ok(slots)
+        let exchange = &self.exchange;
+        let first = self.received.checked_sub(exchange.fuses());
+        let open = |(n, reply): (usize, &Vec<u8>)| self.decrypt(first.unwrap_or(0) + n, reply);
+        let opened: Vec<Poly> =
+            replies.par_iter().enumerate().map(open).collect::<Result<_, _>>()?;
+        self.received += replies.len();
+        let Some(first) = first else {
+            opened.iter().for_each(|slots| self.fuses.add(slots));
+            if self.received == exchange.fuses() {
+                self.combination = Some(std::mem::take(&mut self.fuses).finish());
+            }
+            return Ok(());
         };
-        let opened: Vec<Poly> = replies.par_iter().map(open).collect::<Result<_, Error>>()?;
+
+        let lock = exchange.lock.filter(|lock| first < lock.outputs());
+        let position = exchange.outputs.start + first.saturating_sub(exchange.lock_outputs());
         let by_position: Vec<&[u64]> = opened.iter().map(|slots| &slots[..]).collect();
         occupants.par_iter_mut().enumerate().for_each_init(Vec::new, |outputs, (slot, one)| {
             outputs.resize(by_position.len(), 0);
             outputs.iter_mut().zip(&by_position).for_each(|(output, slots)| *output = slots[slot]);
-            one.take(sheet, exchange, *output, outputs);
+            match &lock {
+                Some(lock) => one.take_lock(lock, first, outputs),
+                None => one.take(sheet, exchange, position, outputs),
+            }
         });
-        self.output += replies.len();
         Ok(())
+    }
+
+    /// The slots of a reply, given its number among those after the fuses.
+    fn decrypt(&self, number: usize, reply: &[u8]) -> Result<Poly, Error> {
+        let mut reply = Cow::Borrowed(reply);
+        self.combination.iter().for_each(|combination| combination.wrap(number, reply.to_mut()));
+        let (mut slots, modulus) = (self.ring.decrypt(&self.key, &reply)?, self.exchange.modulus());
+        let (first, second) = slots.split_at_mut(SHEET_ROWS);
+        first.iter_mut().zip(second).for_each(|(a, b)| *a = modulus.add(*a, *b));
+        Ok(slots)
     }
 }
 
@@ -148,7 +181,17 @@ impl Occupant for SheetRow {
         SheetRow::give(self, first, inputs);
     }
 
-    fn take(&mut self, sheet: &SheetLayout, exchange: &Exchange, first: usize, outputs: &[u64]) {
+    fn take_lock(&mut self, lock: &SheetLock, first: usize, outputs: &[u64]) {
+        SheetRow::take_lock(self, lock, first, outputs);
+    }
+
+    fn take(
+        &mut self,
+        sheet: &SheetLayout,
+        exchange: &Exchange,
+        first: usize,
+        outputs: &mut [u64],
+    ) {
         SheetRow::take(self, sheet, exchange, first, outputs);
     }
 }

@@ -87,7 +87,7 @@ impl ClientQuery {
         };
         Ok(match round {
             Round::Compare | Round::RangeCover => unreachable!("its message holds the rows"),
-            Round::Paths => send(layout.coins(rows, &holder.bit_layout, &slots()?)),
+            Round::Paths => send(layout.coins(rows, &holder.agreement.bit_layout, &slots()?)),
             Round::Leaves => holder.send_marks(rows, &layout.marks(rows, &slots()?)),
             Round::Duels(label) => {
                 let moduli: Vec<_> = holder.agreement.parameters().limb_moduli().collect();

@@ -12,7 +12,9 @@ use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 use silentwood_bfv::Seed;
 use silentwood_core::key::Key;
-use silentwood_core::layout::{Exchange, Outcome, Round, SHEET_ROWS, SheetLayout, SheetRow};
+use silentwood_core::layout::{
+    Exchange, Outcome, Round, SHEET_ROWS, SheetLayout, SheetLock, SheetRow,
+};
 use zeroize::Zeroizing;
 
 use super::sheet::Occupant;
@@ -77,7 +79,7 @@ impl BlankTicket {
     pub fn book(sheet: &SheetLayout) -> Vec<Self> {
         let of_slots =
             sheet.exchanges().filter(|exchange| !matches!(exchange.round, Round::Leaves));
-        let count: usize = of_slots.map(|exchange| exchange.outputs.len()).sum();
+        let count: usize = of_slots.map(Exchange::returned).sum();
         let mut rng = silentwood_bfv::rng();
         let blank = |_| {
             let pads = Zeroizing::new(rng.random());
@@ -101,11 +103,22 @@ impl Occupant for BlankTicket {
         exchange.modulus().fill_uniform(inputs, &mut self.pads);
     }
 
-    fn take(&mut self, _: &SheetLayout, exchange: &Exchange, _: usize, outputs: &[u64]) {
-        let Shares { low, top, scores } = &mut self.ticket.shares;
-        if let Round::Leaves = exchange.round {
-            return scores.extend(outputs);
+    fn take_lock(&mut self, _: &SheetLock, _: usize, outputs: &[u64]) {
+        self.ticket.shares.extend(outputs);
+    }
+
+    fn take(&mut self, _: &SheetLayout, exchange: &Exchange, _: usize, outputs: &mut [u64]) {
+        match exchange.round {
+            Round::Leaves => self.ticket.shares.scores.extend(&*outputs),
+            _ => self.ticket.shares.extend(outputs),
         }
+    }
+}
+
+impl Shares {
+    /// Adds shares of slots.
+    fn extend(&mut self, outputs: &[u64]) {
+        let Self { low, top, .. } = self;
         for (shares, at) in outputs.chunks(32).zip((low.len()..).step_by(32)) {
             let bits = shares.iter().rfold(0, |bits, share| bits << 1 | share >> 16) << (at % 32);
             top[at / 32] |= bits as u32;
@@ -162,13 +175,12 @@ impl Spending {
             let [shares, pads] = row.prepared.take().expect("it has just been prepared");
             for (exchange, mut outputs) in sheet.rounds[self.round].iter().zip(shares) {
                 let modulus = exchange.modulus();
-                let sums = outputs.iter_mut().zip(residues::read(
-                    modulus,
-                    exchange.outputs.len(),
-                    &mut reply,
-                ));
+                let values = residues::read(modulus, exchange.returned(), &mut reply);
+                let sums = outputs.iter_mut().zip(values);
                 sums.for_each(|(share, value)| *share = modulus.add(*share, value));
-                SheetRow::take(&mut row.row, sheet, exchange, exchange.outputs.start, &outputs);
+                let (of_lock, outputs) = outputs.split_at_mut(exchange.lock_outputs());
+                exchange.lock.inspect(|lock| SheetRow::take_lock(&mut row.row, lock, 0, of_lock));
+                SheetRow::take(&mut row.row, sheet, exchange, exchange.outputs.start, outputs);
             }
             if let Some(next) = next {
                 row.send(sheet, next, pads, &mut message);
@@ -198,7 +210,7 @@ impl TicketRow {
             return scores[exchange.outputs.clone()].to_vec();
         }
         let mut shares: Vec<u64> =
-            low[self.used..][..exchange.outputs.len()].iter().map(|&x| x.into()).collect();
+            low[self.used..][..exchange.returned()].iter().map(|&x| x.into()).collect();
         for (shares, at) in shares.chunks_mut(32).zip((self.used..).step_by(32)) {
             let bits = (u64::from(top[at / 32]) | u64::from(top[at / 32 + 1]) << 32) >> (at % 32);
             shares.iter_mut().zip(0..).for_each(|(share, n)| *share |= (bits >> n & 1) << 16);

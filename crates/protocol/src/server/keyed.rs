@@ -7,6 +7,7 @@ use silentwood_bfv::{Ciphertext, EvaluationKeys, Flood, Hidden, Pool, ReplyForma
 
 use super::ahead::Ahead;
 use super::circuit::{Circuit, Upload};
+use super::guard::Locked;
 use super::memory::{PreparedFloods, prepared_floods};
 use super::served::Served;
 use crate::agreement::Agreement;
@@ -69,7 +70,12 @@ impl Keyed {
         let parts = agreement.format(kind, rows).read(message)?;
         let (uploads, announcement) = parts.split_at(agreement.count(kind, rows));
         let read = |bytes: &&[u8]| agreement.ring.read(bytes, agreement.primes(kind));
-        let ciphertexts = uploads.par_iter().map(read).collect::<Result<_, _>>()?;
+        let mut ciphertexts: Vec<_> = uploads.par_iter().map(read).collect::<Result<_, _>>()?;
+        if agreement.layout().is_guarded && kind != Kind::Marks {
+            // That leaves no mask to work on ahead.
+            self.served.circuit.refresh(&mut ciphertexts, &self.keys);
+            return Ok(Upload { ciphertexts, of_masks: Vec::new() });
+        }
 
         let seeds: Vec<_> = uploads.iter().map(|bytes| &bytes[..size_of::<Seed>()]).collect();
         let of_masks = announcement.first().map(|next| self.ahead.advance(&seeds.concat(), next));
@@ -83,10 +89,23 @@ impl Keyed {
         floods.iter().for_each(|Floods { format, pool }| pool.stock(count, || self.flood(*format)));
     }
 
-    pub fn reply(&self, kind: Kind, rows: usize, results: Vec<Ciphertext>) -> Vec<u8> {
-        let agreement = self.agreement();
-        let ciphertexts: Vec<_> =
-            self.hide(kind, results).map(|hidden| hidden.to_bytes(&agreement.ring)).collect();
+    /// The lock's outputs if there is one, and then the results, wrapped in its combination.
+    pub fn reply(
+        &self,
+        (kind, rows): (Kind, usize),
+        locked: Option<Locked>,
+        results: Vec<Ciphertext>,
+    ) -> Vec<u8> {
+        let (of_lock, combination) = locked.map(|lock| (lock.outputs, lock.combination)).unzip();
+        let (agreement, mut all) = (self.agreement(), of_lock.unwrap_or_default());
+        let first = all.len();
+        all.extend(results);
+        let mut ciphertexts: Vec<_> =
+            self.hide(kind, all).map(|hidden| hidden.to_bytes(&agreement.ring)).collect();
+        if let Some(combination) = combination {
+            let results = ciphertexts[first..].iter_mut().enumerate();
+            results.for_each(|(number, bytes)| combination.wrap(number, bytes));
+        }
         agreement.format(kind, rows).write(&ciphertexts)
     }
 

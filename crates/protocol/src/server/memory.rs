@@ -60,10 +60,10 @@ pub fn workload(agreement: &Agreement) -> Workload {
     let fixed = layout.shards * (select + route) * poly_bytes(agreement, parameters.primes);
     let (compare, paths, blindings) =
         (&layout.compare, &layout.paths, prepared_blindings(agreement));
-    Workload {
-        encoded_bytes: fixed + blindings.count * blindings.each_bytes,
-        shapes: vec![compare.select, compare.groups.shape(), paths.route, paths.groups.shape()],
-    }
+    let mut shapes =
+        vec![compare.select, compare.groups.shape(), paths.route, paths.groups.shape()];
+    shapes.extend(layout.rounds().filter_map(|round| Some(layout.lock(round, 1)?.window)));
+    Workload { encoded_bytes: fixed + blindings.count * blindings.each_bytes, shapes }
 }
 
 fn poly_bytes(agreement: &Agreement, primes: usize) -> usize {

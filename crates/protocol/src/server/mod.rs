@@ -6,6 +6,7 @@ mod bulk;
 mod check;
 mod circuit;
 mod conversation;
+mod guard;
 mod keyed;
 mod memory;
 #[cfg(test)]
@@ -14,6 +15,10 @@ mod range_cover;
 mod served;
 #[cfg(feature = "net")]
 mod sheet;
+#[cfg(feature = "net")]
+mod sheet_guard;
+#[cfg(feature = "net")]
+mod slots;
 mod states;
 #[cfg(feature = "net")]
 mod tickets;

@@ -8,15 +8,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use silentwood_bfv::{Ciphertext, EvaluationKeys, Hidden, Operand, Seed, SlotwiseRing, rng};
+use silentwood_bfv::{Ciphertext, EvaluationKeys, Hidden, Operand, Seed, SlotwiseRing};
 use silentwood_core::layout::{Exchange, Round, SHEET_ROWS};
 use silentwood_core::plan::sheet::{Purpose, RUN_ROWS, RowRun, SheetMaps};
 
+use super::sheet_guard::{Guarding, Inputs};
+use super::slots::{Slots, TERMS_PER_THREAD};
 use crate::error::Error;
 use crate::streaming::{Streaming, Wanted, ciphertexts_per_step, threads};
-
-/// A thread's products in one step: ten milliseconds, after which other clients have a turn.
-const TERMS_PER_THREAD: usize = 256;
 
 /// A sheet under way.
 pub struct ServerSheet {
@@ -26,12 +25,6 @@ pub struct ServerSheet {
     waiting: Vec<Exchange>,
     open: Option<Open>,
     has_used_leaf_values: bool,
-}
-
-/// The maps of the slots in use.
-struct Slots {
-    runs: Vec<RowRun>,
-    used: usize,
 }
 
 struct Open {
@@ -49,6 +42,7 @@ struct Open {
     /// The next position to send, and the first whose maps are not drawn.
     output: usize,
     undrawn: usize,
+    guard: Option<Guarding>,
 }
 
 impl ServerSheet {
@@ -78,6 +72,7 @@ impl ServerSheet {
         let (held, output) = (vec![ring.empty_sum(); sums], exchange.outputs.start);
         Ok(Open {
             keys: ring.read_key(key)?,
+            guard: exchange.lock.map(|lock| Guarding::new(lock, &ring)),
             exchange,
             ring,
             held,
@@ -87,6 +82,13 @@ impl ServerSheet {
             output,
             undrawn: output,
         })
+    }
+
+    /// Wraps the next replies, if their exchange has fuses.
+    pub(super) fn wrap(&mut self, replies: &mut [Vec<u8>]) {
+        if let Some(Open { guard: Some(guard), .. }) = &mut self.open {
+            guard.wrap(replies);
+        }
     }
 
     /// A step, with its replies not yet rounded.
@@ -107,6 +109,11 @@ impl ServerSheet {
         }
         if is_taking {
             return Ok(Vec::new());
+        }
+        let Open { exchange, ring, keys, held, operands, guard, .. } = open;
+        if let Some(guard) = guard.as_mut().filter(|guard| !guard.is_sent()) {
+            let inputs = Inputs { exchange, ring, keys, held, operands };
+            return Ok(guard.next(&self.maps, &mut self.slots, &inputs));
         }
         self.has_used_leaf_values |= is_leaves;
         Ok(match is_leaves {
@@ -136,7 +143,9 @@ impl Streaming for ServerSheet {
     fn step(&mut self, received: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Error> {
         let hidden = self.compute(received)?;
         let ring = self.ring().expect("a step leaves its exchange open");
-        let replies = hidden.into_par_iter().map(|hidden| hidden.to_bytes(ring.ring())).collect();
+        let mut replies: Vec<_> =
+            hidden.into_par_iter().map(|hidden| hidden.to_bytes(ring.ring())).collect();
+        self.wrap(&mut replies);
         self.open.take_if(|open| open.output == open.exchange.outputs.end);
         Ok(replies)
     }
@@ -150,12 +159,15 @@ impl Open {
         received: &[Vec<u8>],
     ) -> Result<(), Error> {
         let (exchange, ring) = (&self.exchange, &self.ring);
-        let read = received.par_iter().map(|bytes| ring.read(bytes));
+        let inputs: Vec<_> =
+            received.par_iter().map(|bytes| ring.read(bytes)).collect::<Result<_, _>>()?;
+        if let Some(guard) = &mut self.guard {
+            guard.take(ring, self.received, &inputs);
+        }
         if let Round::Compare = exchange.round {
-            self.held.extend(read.collect::<Result<Vec<_>, _>>()?);
+            self.held.extend(inputs);
         } else {
-            let operands = read.map(|input| input.map(|input| ring.operand(input)));
-            self.operands.extend(operands.collect::<Result<Vec<_>, _>>()?);
+            self.operands.par_extend(inputs.into_par_iter().map(|input| ring.operand(input)));
         }
         if let Round::Leaves = exchange.round {
             let block = self.received / received.len();
@@ -252,26 +264,5 @@ impl Open {
             ring.hide(sum, |constants| slots.constants(exchange, output, constants), keys)
         };
         std::mem::take(held).into_par_iter().zip(exchange.outputs.clone()).map(score).collect()
-    }
-}
-
-impl Slots {
-    /// Each run writes its own slots. Those that are not in use get zero.
-    fn fill(&self, slots: &mut [u64], write: impl Fn(&RowRun, &mut [u64])) {
-        let (used, unused) = slots.split_at_mut(self.used);
-        self.runs.iter().zip(used.chunks_mut(RUN_ROWS)).for_each(|(run, own)| write(run, own));
-        unused.fill(0);
-    }
-
-    /// A slot that is not in use is uniform, and so is each half of a score by itself.
-    fn constants(&self, exchange: &Exchange, output: usize, slots: &mut [u64]) {
-        let (modulus, (first, second)) = (exchange.modulus(), slots.split_at_mut(SHEET_ROWS));
-        self.fill(first, |run, own| run.constants(output, own));
-        if self.used < SHEET_ROWS || !second.is_empty() {
-            let mut rng = rng();
-            modulus.fill_uniform(&mut first[self.used..], &mut rng);
-            modulus.fill_uniform(second, &mut rng);
-            first.iter_mut().zip(second).for_each(|(a, b)| *a = modulus.subtract(*a, *b));
-        }
     }
 }

@@ -7,7 +7,8 @@ use silentwood_bfv::{Ciphertext, rng};
 use silentwood_core::layout::Round;
 use silentwood_core::plan::{LeafOrder, Veil, duel_map, verdict_map};
 
-use super::circuit::PathBlinding;
+use super::circuit::{PathBlinding, Upload};
+use super::guard::Locked;
 use super::keyed::Keyed;
 use crate::error::Error;
 use crate::progress::Progress;
@@ -50,6 +51,7 @@ enum Kept {
 /// A round, before its results are hidden.
 pub(super) struct Computed {
     pub results: Vec<Ciphertext>,
+    pub locked: Option<Locked>,
     /// The reply that they make.
     pub kind: Kind,
     pub next: Option<ServerQuery>,
@@ -72,8 +74,8 @@ impl ServerQuery {
         // A round starts on one thread, which leaves the others free for its floods.
         let (computed, ()) =
             rayon::join(|| self.compute(message), || keyed.stock_floods(kind, rows));
-        let Computed { results, kind, next } = computed?;
-        let reply = keyed.reply(kind, rows, results);
+        let Computed { results, locked, kind, next } = computed?;
+        let reply = keyed.reply((kind, rows), locked, results);
         Ok(match next {
             Some(next) => ServerStep::Continue(next, reply),
             None => ServerStep::Done(reply),
@@ -87,7 +89,20 @@ impl ServerQuery {
     }
 
     pub(super) fn compute(self, message: &[u8]) -> Result<Computed, Error> {
-        let upload = self.keyed.receive(self.awaited(), self.rows, message)?;
+        let (keyed, layout) = (self.keyed.clone(), *self.keyed.agreement().layout());
+        let upload = keyed.receive(self.awaited(), self.rows, message)?;
+        let Some(lock) = layout.lock(self.progress.round(&layout), self.rows) else {
+            return self.answer(upload);
+        };
+        let inputs = upload.ciphertexts.clone();
+        let (computed, locked) = rayon::join(
+            || self.answer(upload),
+            || keyed.served.circuit.lock(&lock, &inputs, &keyed.keys),
+        );
+        Ok(Computed { locked: Some(locked?), ..computed? })
+    }
+
+    fn answer(self, upload: Upload) -> Result<Computed, Error> {
         let Self { keyed, rows, progress, kept } = self;
         let (served, circuit, keys) = (&keyed.served, &keyed.served.circuit, &keyed.keys);
         let round = progress.round(circuit.agreement.layout());
@@ -121,7 +136,7 @@ impl ServerQuery {
         };
         let next = progress.next(keyed.agreement().layout());
         let next = next.map(|progress| Self { keyed, rows, progress, kept });
-        Ok(Computed { results, kind: Kind::reply(round), next })
+        Ok(Computed { results, locked: None, kind: Kind::reply(round), next })
     }
 
     fn awaited(&self) -> Kind {

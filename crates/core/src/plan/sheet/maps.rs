@@ -3,7 +3,7 @@
 use silentwood_bfv::Kernel;
 
 use super::dense::DenseForms;
-use crate::layout::{Exchange, Round, SheetLayout};
+use crate::layout::{Exchange, Round, SheetLayout, SheetLock};
 use crate::plan::compare::{Relation, sheet_relations, tests};
 use crate::plan::fitted::Plan;
 
@@ -111,15 +111,24 @@ impl SheetMaps {
     }
 
     /// Which of an exchange's inputs goes into a position of any later round's fresh map.
+    #[inline]
     pub fn wire(&self, exchange: &Exchange, position: usize) -> usize {
-        let is_routed = matches!(exchange.round, Round::Paths);
-        (if is_routed { self.wires[position] as usize } else { position }) - exchange.inputs.start
+        let bit = match exchange.round {
+            Round::Paths => {
+                self.wires[position] as usize - exchange.number * self.sheet.layout.compare.places
+            }
+            // No form reads a level without a duel.
+            Round::Verdicts(label) => {
+                label.duel_at(position / exchange.height, position % exchange.height).unwrap_or(0)
+            }
+            _ => position - exchange.outputs.start,
+        };
+        if exchange.lock.is_some() { SheetLock::paired_at(bit) } else { bit }
     }
 
     /// The fixed map of an exchange, on residues in the clear.
     pub(super) fn wired(&self, exchange: &Exchange, inputs: &[u64]) -> Vec<i32> {
-        let (first, outputs) = (exchange.inputs.start, exchange.outputs.clone());
-        let input = |position: u32| inputs[position as usize - first] as i32;
+        let input = |position: u32| inputs[position as usize] as i32;
         let relation = |&Relation { terms: [a, b, c], constant }: &Relation| {
             let term =
                 |(position, weight): (u32, i8)| i32::from(weight).wrapping_mul(input(position));
@@ -127,8 +136,9 @@ impl SheetMaps {
         };
         match exchange.round {
             Round::Compare => self.relations.iter().map(relation).collect(),
-            Round::Paths => self.wires[outputs].iter().map(|&place| input(place)).collect(),
-            _ => inputs.iter().map(|&x| x as i32).collect(),
+            _ => {
+                exchange.outputs.clone().map(|at| inputs[self.wire(exchange, at)] as i32).collect()
+            }
         }
     }
 

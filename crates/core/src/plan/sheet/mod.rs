@@ -21,6 +21,7 @@ mod maps;
 mod row;
 mod run;
 mod ticket;
+mod words;
 
 pub use self::maps::SheetMaps;
 pub use self::run::{Purpose, RUN_ROWS, RowRun};

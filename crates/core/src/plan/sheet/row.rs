@@ -8,7 +8,8 @@ use silentwood_bfv::{Modulus, Seed};
 
 use super::drawn::Drawn;
 use super::maps::SheetMaps;
-use crate::layout::{Exchange, Round};
+use super::words::DrawnWords;
+use crate::layout::{Exchange, Round, SheetLock, TrialSums};
 use crate::plan::label::{Veil, duel_forms};
 
 /// The flips, shuffles, factors and masks of one row or ticket. Secret.
@@ -16,11 +17,12 @@ use crate::plan::label::{Veil, duel_forms};
 /// Each kind has a stream of its own, which is read in the order of the positions. So the same seed
 /// and slot give the same maps again, however many positions are drawn at a time.
 pub(super) struct RowBlinding {
-    /// A word for each position: half for its factor, and half for its group's shuffle.
+    /// 32 bits for each position: half for its factor, and half for its group's shuffle. And a
+    /// lock's slopes.
     words: ChaCha12Rng,
     /// Masks, and the offsets of trees.
     residues: ChaCha12Rng,
-    /// The veil, the flips, and what a shuffle needs where its half word would be biased.
+    /// The veil, the flips, a lock's constants, and what a shuffle needs where 16 bits would be biased.
     others: ChaCha12Rng,
     /// By place.
     flips: Vec<u8>,
@@ -29,6 +31,10 @@ pub(super) struct RowBlinding {
     veil: Option<Veil>,
     /// For each seat of the current limb, its constant so far: the base, less every tree's offset.
     constants: Vec<u64>,
+    /// Of the constants of the lock under way.
+    sums: TrialSums,
+    /// What wraps the outputs after that lock.
+    wrapping: Option<ChaCha12Rng>,
 }
 
 impl RowBlinding {
@@ -45,7 +51,36 @@ impl RowBlinding {
         others.fill(&mut flips[..]);
         flips.iter_mut().for_each(|flip| *flip &= 1);
         let order = Vec::with_capacity(sheet.layout.leaves.marks);
-        Self { words, residues, others, flips, order, veil, constants: Vec::new() }
+        let (constants, sums, wrapping) = Default::default();
+        Self { words, residues, others, flips, order, veil, constants, sums, wrapping }
+    }
+
+    /// Draws the next words of a lock.
+    pub fn draw_words(
+        &mut self,
+        maps: &SheetMaps,
+        lock: &SheetLock,
+        count: usize,
+        drawn: &mut DrawnWords,
+    ) {
+        drawn.draw(maps.kernel, (lock, count), [&mut self.words, &mut self.others]);
+        self.sums.add_pins(&drawn.pins);
+    }
+
+    /// Draws the constants of its rests, from output `first` on. The last give its combination.
+    pub fn draw_rests(&mut self, lock: &SheetLock, first: usize, constants: &mut [u64]) {
+        Modulus::SLOTS.fill_uniform(constants, &mut self.others);
+        self.sums.add_rests(constants);
+        if first + constants.len() == lock.outputs() {
+            self.wrapping = Some(std::mem::take(&mut self.sums).combination().stream());
+        }
+    }
+
+    /// Draws what is added to the next outputs after a lock.
+    pub fn draw_wrapping(&mut self, count: usize) -> Vec<u64> {
+        let (stream, mut wrapping) = (self.wrapping.as_mut(), vec![0; count]);
+        Modulus::SLOTS.fill_uniform(&mut wrapping, stream.expect("a lock's rests come first"));
+        wrapping
     }
 
     /// Draws the maps of the next whole groups, in any round but that of the leaves.

@@ -7,13 +7,14 @@
 
 use std::ops::Range;
 
-use silentwood_bfv::Seed;
+use silentwood_bfv::{Modulus, Seed};
 
 use super::dense::{DenseForms, residue};
 use super::drawn::Drawn;
 use super::maps::SheetMaps;
 use super::row::RowBlinding;
-use crate::layout::{Exchange, Round};
+use super::words::DrawnWords;
+use crate::layout::{Exchange, Round, SheetLock, TRIALS};
 
 /// The most rows in a run. With a power of two, a row's levels would fight over one cache set.
 pub const RUN_ROWS: usize = 272;
@@ -41,6 +42,8 @@ pub struct RowRun {
     constants: Vec<u64>,
     /// By seat, level and row.
     leaf_weights: Vec<u64>,
+    /// By word, input, pin or rest, trial and row.
+    lock_weights: Vec<i32>,
 }
 
 impl RowRun {
@@ -48,9 +51,65 @@ impl RowRun {
     pub fn new(maps: &SheetMaps, seed: &Seed, slots: Range<usize>, purpose: Purpose) -> Self {
         assert!(slots.len() <= RUN_ROWS);
         let rows = slots.map(|slot| RowBlinding::new(maps, seed, slot)).collect();
-        let (forms, factors, signs, constants, leaf_weights) = Default::default();
-        let own = DenseForms::new(0);
-        Self { rows, purpose, first: 0, own, forms, factors, signs, constants, leaf_weights }
+        let (forms, factors, signs, constants, leaf_weights, lock_weights) = Default::default();
+        let (first, own) = (0, DenseForms::new(0));
+        Self {
+            rows,
+            purpose,
+            first,
+            own,
+            forms,
+            factors,
+            signs,
+            constants,
+            leaf_weights,
+            lock_weights,
+        }
+    }
+
+    /// Draws the next words of a lock, and the constants of their pins.
+    pub fn draw_words(&mut self, maps: &SheetMaps, lock: &SheetLock, words: Range<usize>) {
+        let (rows, mut drawn) = (self.rows.len(), DrawnWords::default());
+        self.first = TRIALS * words.start;
+        self.constants.resize(TRIALS * words.len() * rows, 0);
+        self.lock_weights.resize(2 * lock.length() * self.constants.len(), 0);
+        for (number, row) in self.rows.iter_mut().enumerate() {
+            row.draw_words(maps, lock, words.len(), &mut drawn);
+            if self.purpose == Purpose::Tickets {
+                row.draw_masks(Modulus::SLOTS, &mut drawn.pins);
+            }
+            turn(&mut self.constants, (number, rows), drawn.pins.iter().copied());
+            let weights = drawn.weights.as_flattened().iter().copied();
+            turn(&mut self.lock_weights, (number, rows), weights);
+        }
+    }
+
+    /// Writes each row's weight of a word's input: in a pin that was drawn, or in that trial's rest.
+    pub fn lock_weights(
+        &self,
+        lock: &SheetLock,
+        (pin, input): (usize, usize),
+        is_rest: bool,
+        slots: &mut [u64],
+    ) {
+        let input = (pin - self.first) / TRIALS * lock.length() + input;
+        let weight = (2 * input + usize::from(is_rest)) * TRIALS + pin % TRIALS;
+        let weights = &self.lock_weights[weight * self.rows.len()..];
+        slots.iter_mut().zip(weights).for_each(|(slot, &weight)| *slot = (weight as u32).into());
+    }
+
+    /// Draws the constants of the next rests, given by their numbers among the lock's outputs.
+    pub fn draw_rests(&mut self, lock: &SheetLock, outputs: Range<usize>) {
+        let (mut constants, rows) = (vec![0; outputs.len()], self.rows.len());
+        self.first = outputs.start;
+        self.constants.resize(constants.len() * rows, 0);
+        for (number, row) in self.rows.iter_mut().enumerate() {
+            row.draw_rests(lock, outputs.start, &mut constants);
+            if self.purpose == Purpose::Tickets {
+                row.draw_masks(Modulus::SLOTS, &mut constants);
+            }
+            turn(&mut self.constants, (number, rows), constants.iter().copied());
+        }
     }
 
     /// Draws the maps of the next whole groups, in any round but that of the leaves.
@@ -76,6 +135,10 @@ impl RowRun {
                 values.copy_from_slice(&fixed);
                 drawn.apply(maps, exchange, &mut values);
                 constants.iter_mut().zip(&values).for_each(|(out, &value)| *out = value as u64);
+                if exchange.lock.is_some() {
+                    let wrapped = constants.iter_mut().zip(row.draw_wrapping(count));
+                    wrapped.for_each(|(x, wrapping)| *x = Modulus::SLOTS.add(*x, wrapping));
+                }
             } else {
                 row.draw_masks(exchange.modulus(), &mut constants);
             }

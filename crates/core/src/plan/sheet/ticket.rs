@@ -1,11 +1,12 @@
 //! A ticket's maps, applied in the clear.
 
-use silentwood_bfv::Seed;
+use silentwood_bfv::{Modulus, Seed};
 
 use super::drawn::Drawn;
 use super::maps::SheetMaps;
 use super::row::RowBlinding;
-use crate::layout::{Exchange, Round};
+use super::words::DrawnWords;
+use crate::layout::{Exchange, Round, SheetLock};
 
 /// The maps of one slot of a book, exchange by exchange. Secret.
 pub struct TicketMaps(RowBlinding);
@@ -15,7 +16,8 @@ pub struct ExchangeMap {
     /// `None` in the leaf round, which has `leaf_weights`: by block, seat and level.
     groups: Option<Drawn>,
     leaf_weights: Vec<u64>,
-    /// What is taken from each output.
+    words: DrawnWords,
+    /// What is taken from all that is returned: its mask, less any constant that is not in `groups`.
     masks: Vec<u64>,
 }
 
@@ -28,28 +30,39 @@ impl TicketMaps {
     /// Draws the next exchange's map, which needs nothing from the client.
     pub fn draw(&mut self, maps: &SheetMaps, exchange: &Exchange) -> ExchangeMap {
         let (row, modulus) = (&mut self.0, exchange.modulus());
-        let mut masks = vec![0; exchange.outputs.len()];
+        let (mut masks, mut words) = (vec![0; exchange.returned()], DrawnWords::default());
+        let less = |masks: &mut [u64], constants: &[u64]| {
+            let constants = masks.iter_mut().zip(constants);
+            constants.for_each(|(mask, &constant)| *mask = modulus.subtract(*mask, constant));
+        };
         let Round::Leaves = exchange.round else {
+            row.draw_masks(modulus, &mut masks);
+            if let Some(lock) = &exchange.lock {
+                let mut rests = vec![0; lock.outputs() - lock.pins()];
+                row.draw_words(maps, lock, lock.words, &mut words);
+                row.draw_rests(lock, lock.pins(), &mut rests);
+                less(&mut masks, &words.pins);
+                less(&mut masks[lock.pins()..], &rests);
+                less(&mut masks[lock.outputs()..], &row.draw_wrapping(exchange.outputs.len()));
+            }
             let mut drawn = Drawn::new(exchange);
             row.draw(maps, exchange, exchange.outputs.clone(), &mut drawn);
-            row.draw_masks(modulus, &mut masks);
-            return ExchangeMap { groups: Some(drawn), leaf_weights: Vec::new(), masks };
+            return ExchangeMap { groups: Some(drawn), leaf_weights: Vec::new(), words, masks };
         };
         let mut leaf_weights = vec![0; masks.len() * exchange.inputs.len()];
         for (block, weights) in leaf_weights.chunks_mut(masks.len() * exchange.height).enumerate() {
             row.draw_leaves(maps, exchange, block, weights);
         }
         row.draw_masks(modulus, &mut masks);
-        let constants = masks.iter_mut().zip(row.score_constants());
-        constants.for_each(|(mask, &constant)| *mask = modulus.subtract(*mask, constant));
-        ExchangeMap { groups: None, leaf_weights, masks }
+        less(&mut masks, row.score_constants());
+        ExchangeMap { groups: None, leaf_weights, words, masks }
     }
 }
 
 impl ExchangeMap {
     /// The map of some residues, less the masks.
     pub fn apply(self, maps: &SheetMaps, exchange: &Exchange, inputs: &[u64]) -> Vec<u64> {
-        let (Self { groups, leaf_weights, mut masks }, modulus) = (self, exchange.modulus());
+        let (Self { groups, leaf_weights, words, mut masks }, modulus) = (self, exchange.modulus());
         let Some(drawn) = groups else {
             let (height, mut sums) = (exchange.height, vec![0u128; masks.len()]);
             for (marks, weights) in
@@ -68,7 +81,11 @@ impl ExchangeMap {
         };
         let mut values = maps.wired(exchange, inputs);
         drawn.apply(maps, exchange, &mut values);
-        let outputs = masks.iter_mut().zip(values);
+        let of_lock = |lock: SheetLock| words.apply(maps.kernel, &lock, inputs);
+        let of_lock = masks.iter_mut().zip(exchange.lock.map(of_lock).unwrap_or_default());
+        of_lock
+            .for_each(|(output, sum)| *output = modulus.subtract(sum % Modulus::SLOTS.0, *output));
+        let outputs = masks[exchange.lock_outputs()..].iter_mut().zip(values);
         outputs.for_each(|(output, value)| {
             *output = modulus.subtract(u64::from(value as u32), *output)
         });

@@ -22,6 +22,11 @@ impl Remote {
         Ok((offer.model, manifest))
     }
 
+    /// Whether the server says that it holds this client to a quota for the chosen model.
+    pub async fn has_quota(&self) -> Result<bool, Error> {
+        Ok(self.first_offer().await?.0.has_quota)
+    }
+
     pub(super) async fn first_offer(&self) -> Result<(Connection, Offer), Error> {
         self.first_contact(|connection| connection.open(self)).await
     }

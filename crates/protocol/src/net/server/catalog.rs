@@ -1,6 +1,6 @@
 //! The models that a service offers, and who may use them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -180,12 +180,11 @@ impl Catalog {
         self.replaced.retain(|(hosted, _)| hosted.strong_count() > 0);
         for (name, before) in &old.models {
             match self.models.get_mut(name) {
-                Some(after) if after.reveals_more_than(before) => {
-                    return Err(Error::InvalidCatalog(format!(
-                        "{} reveals its scores, and the version before it only its label; make it \
-                         reveal the label too, or restart the service if that is meant",
-                        after.id
-                    )));
+                Some(after) if after.drops(before).is_some() => {
+                    let (id, problem) = (&after.id, after.drops(before).unwrap_or_default());
+                    let problem =
+                        format!("{id} {problem}, or restart the service if that is meant");
+                    return Err(Error::InvalidCatalog(problem));
                 }
                 Some(after) if after.id != before.id => {
                     self.replaced.push((Arc::downgrade(before), Instant::now()));
@@ -223,6 +222,33 @@ impl Catalog {
 
     pub(super) fn models(&self) -> impl Iterator<Item = &Arc<Hosted>> {
         self.models.values()
+    }
+
+    /// What each model lacks against clients that are not trusted, with the remedy.
+    pub(super) fn exposures(&self, has_default_quota: bool) -> Vec<String> {
+        let mut found = Vec::new();
+        for model in self.models() {
+            let reaches = |grant: &&Arc<Grant>| self.open_to(grant).any(|own| own.id == model.id);
+            let (name, mut clients) = (model.id.name(), self.grants().filter(reaches).peekable());
+            if clients.peek().is_some() && !model.server.manifest().schema().guard {
+                found.push(format!(
+                    "{name} has no guard, so a modified client can read nearly all of its \
+                     thresholds from about 35 rows; load or compile it with --guard"
+                ));
+            }
+            let unlimited =
+                clients.filter(|grant| grant.rows_per_hour.is_none() && !has_default_quota);
+            let unlimited =
+                Vec::from_iter(BTreeSet::from_iter(unlimited.map(|grant| grant.name())));
+            if !unlimited.is_empty() {
+                found.push(format!(
+                    "{name} has no quota for {}, who can copy it from enough scores; set \
+                     --rows-per-hour",
+                    unlimited.join(", ")
+                ));
+            }
+        }
+        found
     }
 
     /// A grant comes once for each of its credentials.
@@ -267,7 +293,7 @@ impl Catalog {
         let recent = self.replaced.iter().filter(|(_, when)| when.elapsed() < old_version_timeout);
         recent
             .filter_map(|(hosted, _)| hosted.upgrade())
-            .filter(|old| !old.reveals_more_than(current))
+            .filter(|old| old.drops(current).is_none())
             .find(|old| old.id.name() == current.id.name() && old.id.version() == version)
             .ok_or_else(|| Refusal::UnknownVersion { current: current.id.clone() })
     }
@@ -281,9 +307,18 @@ impl Catalog {
 }
 
 impl Hosted {
-    fn reveals_more_than(&self, other: &Self) -> bool {
-        let reveal = |hosted: &Self| hosted.server.manifest().schema().output.reveal();
-        (reveal(self), reveal(other)) == (Reveal::Scores, Reveal::Label)
+    /// A defence of another version that this one lacks, with the remedy.
+    fn drops(&self, other: &Self) -> Option<&'static str> {
+        let (own, other) = (self.server.manifest().schema(), other.server.manifest().schema());
+        if (own.output.reveal(), other.output.reveal()) == (Reveal::Scores, Reveal::Label) {
+            Some(
+                "reveals its scores, and the version before it only its label; make it reveal the label too",
+            )
+        } else if other.guard && !own.guard {
+            Some("has no guard, and the version before it had one; give it the guard too")
+        } else {
+            None
+        }
     }
 }
 

@@ -100,6 +100,12 @@ impl Service {
         Ok(reserved)
     }
 
+    /// A line for each model that lacks the guard or a quota. Show them to the owner of a service
+    /// that other machines can reach.
+    pub fn exposures(&self) -> Vec<String> {
+        self.0.catalog().exposures(self.0.limits.rows_per_hour.is_some())
+    }
+
     /// Lets the queries under way finish, and refuses everything else from now on.
     pub fn drain(&self) {
         self.0.draining.send_replace(true);

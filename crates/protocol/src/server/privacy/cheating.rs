@@ -1,6 +1,6 @@
 //! What either side gets by straying from the protocol.
 
-use super::pair::{classifier, pairs};
+use super::pair::{classifier, classifier_with, pairs};
 use super::statistics::assert_uniform;
 use crate::{ClientStep, Comparison, ServerStep};
 
@@ -33,11 +33,15 @@ fn a_single_mark_reads_no_leaf() {
 #[test]
 fn a_forged_reply_gets_an_answer_of_the_usual_size() {
     let [scoring, _] = pairs(Comparison::Blind);
-    for pair in [scoring, classifier(3, Comparison::Blind)] {
+    for pair in
+        [scoring, classifier(3, Comparison::Blind), classifier_with(3, Comparison::Blind, true)]
+    {
         let (honest, rounds) = (pair.messages(1), pair.client.manifest().round_trips());
         for (round, filler) in (0..rounds).flat_map(|n| [0, 0xff, 0x5a].map(|filler| (n, filler))) {
             let mut forged = honest[2 * round + 1].clone();
-            forged[26..].fill(filler);
+            // Each ciphertext follows its length.
+            let length = u64::from_le_bytes(*forged[18..].first_chunk().unwrap()) as usize;
+            forged[18..].chunks_mut(8 + length).for_each(|part| part[8..].fill(filler));
             match pair.after(round, 1).0.step(&forged).unwrap() {
                 ClientStep::Continue(_, answer) => {
                     assert_eq!(answer.len(), honest[2 * round + 2].len())

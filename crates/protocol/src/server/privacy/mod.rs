@@ -3,11 +3,14 @@
 //! The randomness is the real generator's, so every bound is at least six deviations wide.
 
 mod cheating;
+mod guard;
 mod idle;
 mod label;
 mod messages;
 mod pair;
 mod plaintexts;
+#[cfg(feature = "net")]
+mod sheet_guard;
 #[cfg(feature = "net")]
 mod sheets;
 mod statistics;

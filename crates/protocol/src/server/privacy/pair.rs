@@ -65,6 +65,10 @@ pub fn pairs_with_margins(comparison: Comparison, margins: usize) -> [Pair; 2] {
 /// The like, under caps of two shards. The larger forest has trees in both.
 #[cfg(feature = "net")]
 pub fn sharded_pairs() -> [Pair; 2] {
+    sharded_pairs_with(false)
+}
+
+pub fn sharded_pairs_with(guard: bool) -> [Pair; 2] {
     let caps = serde_json::json!({
         "comparison": "blind", "degree": 8192, "weight": 1, "shards": 2, "range_bits": 8,
         "thresholds_per_shard": 64, "compare_lanes": 1, "compare_sources": 1, "compare_width": 128,
@@ -73,6 +77,7 @@ pub fn sharded_pairs() -> [Pair; 2] {
     });
     let mut options = Options::default();
     options.minimum_caps = (&serde_json::from_value::<crate::Caps>(caps).unwrap()).into();
+    options.guard = guard;
     // No two of these trees test the same, so none are merged.
     let distinct = |seed: usize| {
         let mut tree = tree(3, seed);
@@ -88,10 +93,7 @@ pub fn sharded_pairs() -> [Pair; 2] {
     forests.map(|(trees, row)| {
         let forest =
             Forest { schema: Schema::numeric(4, Output::identity(1)), base: vec![0.5], trees };
-        let model = Model::from_forest(forest, &options).unwrap();
-        let client = Client::new(model.manifest()).unwrap();
-        let session = Server::new(&model).unwrap().session(client.evaluation_keys()).unwrap();
-        Pair { model, client, session, row }
+        Pair::of(Model::from_forest(forest, &options).unwrap(), row)
     })
 }
 
@@ -100,6 +102,10 @@ const MARGINS: [f64; 6] = [-40.0, -1e-4, 1e-4, 1.01e-4, 1.0, 40.0];
 
 /// A classifier whose margin `k` is the one of [`MARGINS`] that cell `k` names.
 pub fn classifier(margins: usize, comparison: Comparison) -> Pair {
+    classifier_with(margins, comparison, false)
+}
+
+pub fn classifier_with(margins: usize, comparison: Comparison, guard: bool) -> Pair {
     let tree = |k: usize| {
         let steps = MARGINS.iter().enumerate().flat_map(|(n, &margin)| {
             let goes_right = KeySet::at_least(key::from_f32(n as f32 + 0.5));
@@ -116,13 +122,17 @@ pub fn classifier(margins: usize, comparison: Comparison) -> Pair {
     };
     let mut options = Options::default();
     (options.comparison, options.reveal) = (Some(comparison), Some(Reveal::Label));
-    let model = Model::from_forest(forest, &options).unwrap();
-    let client = Client::new(model.manifest()).unwrap();
-    let session = Server::new(&model).unwrap().session(client.evaluation_keys()).unwrap();
-    Pair { model, client, session, row: vec![0.0; margins] }
+    options.guard = guard;
+    Pair::of(Model::from_forest(forest, &options).unwrap(), vec![0.0; margins])
 }
 
 impl Pair {
+    pub fn of(model: Model, row: Vec<f64>) -> Self {
+        let client = Client::new(model.manifest()).unwrap();
+        let session = Server::new(&model).unwrap().session(client.evaluation_keys()).unwrap();
+        Self { model, client, session, row }
+    }
+
     /// Starts a query and answers `rounds` replies. Returns both states and the client's message.
     pub fn after(&self, rounds: usize, rows: usize) -> (ClientQuery, ServerQuery, Vec<u8>) {
         let (asking, message) = self.client.query(&vec![self.row.clone(); rows]).unwrap();

@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use silentwood_bfv::instruments::{Counts, Meter, Operations, deviation, noise};
 use silentwood_bfv::{Kernel, SlotwiseRing, rng};
 use silentwood_core::layout::noise::{digit_terms, slotwise};
-use silentwood_core::layout::{Exchange, Round, SHEET_ROWS, SheetLayout, SheetRow};
+use silentwood_core::layout::{Exchange, Round, SHEET_ROWS, SheetLayout, SheetLock, SheetRow};
 
 use super::pair::{Pair, sharded_pairs};
 use super::statistics::{assert_uniform, assert_uniform_values, zeros};
@@ -18,6 +18,7 @@ use crate::streaming::Streaming;
 pub struct Watched<T> {
     pub occupant: T,
     pub view: Vec<Vec<u32>>,
+    pub locks: Vec<u32>,
 }
 
 /// What a client can tell of one of the server's steps, and the work in it.
@@ -38,9 +39,21 @@ impl<T: Occupant> Occupant for Watched<T> {
         self.occupant.give(exchange, first, inputs);
     }
 
-    fn take(&mut self, sheet: &SheetLayout, exchange: &Exchange, first: usize, outputs: &[u64]) {
-        self.view.last_mut().unwrap().extend(outputs.iter().map(|&value| value as u32));
+    fn take_lock(&mut self, lock: &SheetLock, first: usize, outputs: &[u64]) {
+        self.locks.extend(outputs.iter().map(|&value| value as u32));
+        self.occupant.take_lock(lock, first, outputs);
+    }
+
+    fn take(
+        &mut self,
+        sheet: &SheetLayout,
+        exchange: &Exchange,
+        first: usize,
+        outputs: &mut [u64],
+    ) {
+        // A row unwraps them in place.
         self.occupant.take(sheet, exchange, first, outputs);
+        self.view.last_mut().unwrap().extend(outputs.iter().map(|&value| value as u32));
     }
 }
 
@@ -50,12 +63,16 @@ impl Pair {
     }
 
     pub fn watched_sheet<T: Occupant>(&self, occupants: Vec<T>) -> ClientSheet<Watched<T>> {
-        let watched = occupants.into_iter().map(|occupant| Watched { occupant, view: Vec::new() });
+        let watched = occupants.into_iter().map(|occupant| Watched {
+            occupant,
+            view: Vec::new(),
+            locks: Vec::new(),
+        });
         ClientSheet::new(self.sheet_client().sheet, Kernel::chosen().unwrap(), watched.collect())
     }
 
     /// Its row, in each of so many slots.
-    fn sheet_rows(&self, count: usize) -> Vec<SheetRow> {
+    pub fn sheet_rows(&self, count: usize) -> Vec<SheetRow> {
         let (sheet, keys) = (self.sheet_client().sheet, self.model.schema().keys(&self.row));
         (0..count).map(|_| SheetRow::new(&sheet, &keys)).collect()
     }

@@ -4,9 +4,9 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use rand::Rng;
 use silentwood_bfv::{Kernel, SlotwiseRing, rng};
-use silentwood_core::layout::{Exchange, Round, SHEET_ROWS, SheetLayout, SheetRow};
+use silentwood_core::layout::{Exchange, Round, SHEET_ROWS, SheetLayout, SheetLock, SheetRow};
 
-use super::pair::{Pair, sharded_pairs};
+use super::pair::{Pair, sharded_pairs, sharded_pairs_with};
 use super::sheets::{Watched, assert_ordinary_views, converse};
 use super::statistics::{assert_uniform, assert_uniform_values};
 use crate::client::sheet::Occupant;
@@ -25,7 +25,9 @@ impl Occupant for NoPads {
         inputs.fill(0);
     }
 
-    fn take(&mut self, _: &SheetLayout, _: &Exchange, _: usize, _: &[u64]) {}
+    fn take_lock(&mut self, _: &SheetLock, _: usize, _: &[u64]) {}
+
+    fn take(&mut self, _: &SheetLayout, _: &Exchange, _: usize, _: &mut [u64]) {}
 }
 
 /// A book that the server keeps: its number, and each ticket's shares.
@@ -48,7 +50,7 @@ fn forged_book(
     for exchange in sheet.exchanges() {
         keys.extend(client.step(&[]).unwrap());
         let reply = forge(exchange, &keys);
-        let mut left = exchange.outputs.len();
+        let mut left = exchange.replies();
         while left > 0 {
             let count = client.wanted().unwrap().count;
             client.step(&vec![reply.clone(); count]).unwrap();
@@ -89,9 +91,9 @@ fn a_ticket_alone_is_uniform_and_with_its_replies_gives_the_ordinary_view() {
                     let (modulus, first) = (exchange.modulus(), exchange.outputs.start);
                     let outputs = residues::read(modulus, exchange.outputs.len(), &mut reply);
                     let add = |(output, &share): (u64, &u32)| modulus.add(output, share.into());
-                    let outputs: Vec<_> =
+                    let mut outputs: Vec<_> =
                         outputs.into_iter().zip(&shares[first..]).map(add).collect();
-                    SheetRow::take(&mut row, sheet, exchange, first, &outputs);
+                    SheetRow::take(&mut row, sheet, exchange, first, &mut outputs);
                     view.extend(outputs.iter().map(|&value| value as u32));
                 }
                 view
@@ -123,17 +125,18 @@ fn a_ticket_is_honoured_once_and_only_where_it_was_made() {
 
 #[test]
 fn what_the_client_sends_is_uniform_whatever_the_server_forges() {
-    let [pair, _] = sharded_pairs();
-    let client = pair.sheet_client();
+    let ([plain, _], [guarded, _]) = (sharded_pairs(), sharded_pairs_with(true));
     // Zeros make every coin and every mark 1, and noise makes nearly all of them 0.
-    let forgeries: [fn(&mut [u8]); 2] = [|bytes| bytes.fill(0), |bytes| rng().fill_bytes(bytes)];
-    for forge in forgeries {
+    let [zeros, noise]: [fn(&mut [u8]); 2] =
+        [|bytes| bytes.fill(0), |bytes| rng().fill_bytes(bytes)];
+    for (pair, forge) in [(&plain, zeros), (&plain, noise), (&guarded, zeros)] {
+        let client = pair.sheet_client();
         let forged = |length| {
             let mut bytes = vec![0; length];
             forge(&mut bytes);
             bytes
         };
-        let tickets = forged_book(&pair, |exchange, _| forged(exchange.parameters.reply_bytes()));
+        let tickets = forged_book(pair, |exchange, _| forged(exchange.parameters.reply_bytes()));
         let sent = |ticket: Watched<BlankTicket>| {
             let (mut spending, mut message) =
                 client.spend(vec![ticket.occupant.into_ticket()], std::slice::from_ref(&pair.row));
