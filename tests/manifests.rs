@@ -31,7 +31,7 @@ fn a_manifest_that_is_cut_short_or_from_a_later_release_says_so() {
         ));
     }
     let as_version = |version| Manifest::from_bytes(&[&[version], &bytes[1..]].concat());
-    assert_eq!(as_version(5).unwrap_err(), ManifestError::Version { found: 5 });
+    assert_eq!(as_version(99).unwrap_err(), ManifestError::Version { found: 99 });
     assert!(matches!(as_version(2), Err(ManifestError::Invalid { .. })), "it has scores");
 }
 

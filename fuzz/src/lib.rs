@@ -2,7 +2,7 @@
 
 use libfuzzer_sys::Corpus;
 use silentwood_core::forest::Forest;
-use silentwood_core::import::{ImportOptions, import};
+use silentwood_core::import::{ImportOptions, covered, import};
 
 /// Imports a file that starts with `signature`, which keeps a target on its own parser.
 pub fn check_import(signature: &[u8], file: &[u8]) -> Corpus {
@@ -13,6 +13,9 @@ pub fn check_import(signature: &[u8], file: &[u8]) -> Corpus {
         ImportOptions { all_trees: file.len() & 1 == 1, category_codes: file.len() & 2 == 2 };
     if let Ok(forest) = import(file, &options) {
         check_forest(&forest);
+        if let Ok(Some(covered)) = covered(file, &options) {
+            check_forest(covered.forest());
+        }
     }
     Corpus::Keep
 }

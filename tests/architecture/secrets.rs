@@ -4,17 +4,21 @@ use std::collections::BTreeSet;
 
 use crate::source::{Segments, Source, segments};
 
-const CLIENT: [&str; 4] = [
+const CLIENT: [&str; 6] = [
     "silentwood::client",
     "silentwood::net::client",
     "silentwood_core::binding",
+    "silentwood_core::contributions",
     "silentwood_core::layout",
+    "silentwood_core::reasons",
 ];
 
 /// The forest, the plan, the blinding of a reply, and whatever holds them.
-const OWNER: [&str; 6] = [
+const OWNER: [&str; 8] = [
     "silentwood::server",
     "silentwood_core::conversion",
+    "silentwood_core::covered",
+    "silentwood_core::explain",
     "silentwood_core::forest",
     "silentwood_core::import",
     "silentwood_core::model",

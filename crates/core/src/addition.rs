@@ -1,7 +1,7 @@
-//! Fields that format version 3 added to the schema.
+//! Fields that format versions 3 and 4 added to the schema.
 //!
 //! Versions 1 and 2 of the manifest hold the schema in bincode, which has no place for them.
-//! Version 3 and compiled models hold it in JSON, where a field at its default is left out.
+//! Later ones and compiled models hold it in JSON, where a field at its default is left out.
 
 use serde::{Deserialize, Deserializer};
 

@@ -29,6 +29,11 @@ enum Curve {
 }
 
 impl Calibration {
+    /// The number of forests whose margins follow each other.
+    pub fn folds(&self) -> usize {
+        self.folds.len()
+    }
+
     /// The mean probability of each class, or of the second of two. `respond` turns one fold's
     /// margins into what its curves were fitted on.
     pub fn probabilities(&self, margins: &[f64], respond: impl Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {

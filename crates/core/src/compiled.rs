@@ -9,13 +9,15 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use silentwood_bfv::stored::{Envelope, Fault};
 
+use crate::contributions::explanation_schema;
 use crate::forest::Forest;
 use crate::layout::Caps;
-use crate::limits;
+use crate::limits::{self, Invalid, require};
+use crate::output::Reveal;
 use crate::report::Report;
 use crate::schema;
 
-/// The newest version. A file has the one that [`schema::format_version`] gives.
+/// The newest version. A file has the highest that [`schema::format_version`] gives its forests.
 const VERSION: u32 = schema::NEWEST_FORMAT as u32;
 /// Its magic starts with a byte that no text starts with.
 const ENVELOPE: Envelope = Envelope { magic: b"\x89SILWOOD", version_bytes: 4, newest: VERSION };
@@ -29,6 +31,8 @@ pub(crate) struct Contents<'a> {
     pub caps: Caps,
     pub report: Report,
     pub forest: Cow<'a, Forest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Box<Contents<'a>>>,
 }
 
 /// Why a compiled model cannot be read.
@@ -55,7 +59,8 @@ pub(crate) fn is_compiled(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn write(contents: &Contents) -> Vec<u8> {
-    let version = u32::from(schema::format_version(&contents.forest.schema));
+    let newest = contents.explanation.as_deref().unwrap_or(contents);
+    let version = u32::from(schema::format_version(&newest.forest.schema));
     let mut file = ENVELOPE.seal(version, 0, |file| {
         serde_json::to_writer(file, contents).expect("the contents have no maps and no I/O")
     });
@@ -77,6 +82,19 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Contents<'static>, CompiledError> {
     // The parser's own message could quote a threshold.
     let contents: Contents = serde_json::from_slice(json)
         .map_err(|error| invalid(format!("unexpected content at byte {}", error.column())))?;
-    contents.forest.validate().map_err(|error| invalid(error.to_string()))?;
+    contents.validate().map_err(|error| invalid(error.to_string()))?;
     Ok(contents)
+}
+
+impl Contents<'_> {
+    fn validate(&self) -> Result<(), Invalid> {
+        self.forest.validate()?;
+        let Some(explanation) = &self.explanation else { return Ok(()) };
+        let (own, other) = (&self.forest.schema, &explanation.forest.schema);
+        let fits = own.output.reveal() == Reveal::Scores
+            && own.output.explains.is_none()
+            && other.output.explains.is_some_and(|by| *other == explanation_schema(own, by));
+        require(fits, "its explanation does not fit it")?;
+        explanation.validate()
+    }
 }

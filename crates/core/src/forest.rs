@@ -53,15 +53,15 @@ impl Forest {
     /// No margin is further from zero.
     pub(crate) fn score_bound(&self) -> f64 {
         let mut bounds: Vec<f64> = self.base.iter().map(|base| base.abs()).collect();
+        // An explanation has many margins, of which each tree touches few.
+        let mut largest = vec![0f64; bounds.len()];
         for tree in &self.trees {
-            let mut largest = vec![0f64; bounds.len()];
-            for node in &tree.nodes {
-                let Node::Leaf(amounts) = node else { continue };
-                amounts.iter().for_each(|&(margin, amount)| {
-                    largest[margin] = largest[margin].max(amount.abs())
-                });
+            for &(margin, amount) in tree.amounts() {
+                largest[margin] = largest[margin].max(amount.abs());
             }
-            bounds.iter_mut().zip(largest).for_each(|(bound, largest)| *bound += largest);
+            for &(margin, _) in tree.amounts() {
+                bounds[margin] += std::mem::take(&mut largest[margin]);
+            }
         }
         bounds.into_iter().fold(0.0, f64::max)
     }

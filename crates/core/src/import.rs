@@ -16,12 +16,13 @@ mod ubjson;
 mod values;
 mod xgboost;
 
-pub use self::arrays::{Arrays, from_arrays};
+pub use self::arrays::{Arrays, covered_from_arrays, from_arrays};
 pub use self::choices::ImportOptions;
 pub(crate) use self::choices::Imported;
 pub use self::error::ImportError;
 use self::error::Result;
 use self::json::Document;
+use crate::covered::Covered;
 use crate::forest::Forest;
 use crate::limits::{self, counted};
 
@@ -32,30 +33,63 @@ pub fn import(bytes: &[u8], options: &ImportOptions) -> Result<Forest> {
 
 /// Like [`import`], with the warnings, and with the count that passed a limit.
 pub(crate) fn read(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
+    match recognise(bytes)? {
+        Format::XgBoostBinary(text) => xgboost::import(ubjson::parse(text)?, None, options),
+        Format::XgBoostJson(document) => xgboost::import(document.parse()?, None, options),
+        Format::CatBoostBinary => catboost::import_binary(bytes).map(Imported::from),
+        Format::CatBoostJson(document) => catboost::import_json(document).map(Imported::from),
+        Format::LightGbm(text) => lightgbm::import(text, false, options),
+        Format::Onnx => onnx::import(bytes, options),
+    }
+}
+
+/// Reads a model file for explaining. `None` if it has no covers.
+pub fn covered(bytes: &[u8], options: &ImportOptions) -> Result<Option<Covered>> {
+    let Imported { forest, covers, .. } = match recognise(bytes)? {
+        Format::XgBoostBinary(text) => {
+            xgboost::import(ubjson::parse(text)?, Some(ubjson::parse(text)?), options)?
+        }
+        Format::XgBoostJson(document) => {
+            xgboost::import(document.peek()?, Some(document.parse()?), options)?
+        }
+        Format::CatBoostBinary => return catboost::covered_binary(bytes),
+        Format::CatBoostJson(document) => return catboost::covered_json(document),
+        Format::LightGbm(text) => lightgbm::import(text, true, options)?,
+        Format::Onnx => return Ok(None),
+    };
+    Ok(Covered::new(forest, &covers))
+}
+
+enum Format<'a> {
+    XgBoostBinary(&'a [u8]),
+    XgBoostJson(Document<'a>),
+    CatBoostBinary,
+    CatBoostJson(Document<'a>),
+    LightGbm(&'a [u8]),
+    Onnx,
+}
+
+fn recognise(bytes: &[u8]) -> Result<Format<'_>> {
     counted(bytes.len(), limits::FILE_BYTES, "bytes")?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
     match text {
-        [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => {
-            xgboost::import(ubjson::parse(text)?, options)
-        }
-        [b'{' | b'[', ..] => import_json(Document::scan(text)?, options),
-        _ if bytes.starts_with(catboost::MAGIC) => {
-            catboost::import_binary(bytes).map(Imported::from)
-        }
-        _ if lightgbm::starts(text) => lightgbm::import(text, options),
+        [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => Ok(Format::XgBoostBinary(text)),
+        [b'{' | b'[', ..] => recognise_json(Document::scan(text)?),
+        _ if bytes.starts_with(catboost::MAGIC) => Ok(Format::CatBoostBinary),
+        _ if lightgbm::starts(text) => Ok(Format::LightGbm(text)),
         // Field 1, the version of the format.
-        _ if matches!(bytes, [0x08, 1..0x80, ..]) => onnx::import(bytes, options),
+        _ if matches!(bytes, [0x08, 1..0x80, ..]) => Ok(Format::Onnx),
         _ => Err(refusals::of_bytes(bytes, text)),
     }
 }
 
-fn import_json(document: Document, options: &ImportOptions) -> Result<Imported> {
+fn recognise_json(document: Document) -> Result<Format> {
     if let Some(refusal) = refusals::of_json(&document) {
         Err(refusal)
     } else if document.has_key("learner") {
-        xgboost::import(document.parse()?, options)
+        Ok(Format::XgBoostJson(document))
     } else if document.has_key("features_info") {
-        catboost::import_json(document).map(Imported::from)
+        Ok(Format::CatBoostJson(document))
     } else {
         document.parse::<serde::de::IgnoredAny>()?;
         Err(ImportError::Unrecognised)

@@ -6,7 +6,8 @@
 //! | Layer | Modules | Who holds it |
 //! | --- | --- | --- |
 //! | Columns and outputs | [`schema`], [`output`], [`key`], [`grid`], [`limits`] | Both sides |
-//! | The forest | [`forest`], [`import`], [`fold`], [`lossy`], [`simplify`] | The owner |
+//! | What an explanation means | [`contributions`], [`reasons`] | Both sides |
+//! | The forest | [`forest`], [`import`], [`fold`], [`lossy`], [`simplify`], [`covered`] | The owner |
 //! | Named cells to rows | [`binding`] | Both sides |
 //! | The public layout | [`layout`], [`codeword`], [`compression`] | Both sides |
 //! | The secret plan | [`plan`], [`conversion`] | The owner |
@@ -22,8 +23,11 @@ mod cluster;
 pub mod codeword;
 pub mod compiled;
 pub mod compression;
+pub mod contributions;
 pub mod conversion;
+pub mod covered;
 mod decision;
+mod explain;
 pub mod fold;
 pub mod forest;
 pub mod grid;
@@ -38,6 +42,7 @@ pub mod options;
 pub mod output;
 pub mod plan;
 mod quantize;
+pub mod reasons;
 pub mod report;
 pub mod round;
 pub mod schema;

@@ -29,6 +29,8 @@ pub const DEPTH: usize = 256;
 pub const CLASSES: usize = 1_000;
 /// The classes of a model that reveals only its label. The cost grows with their square.
 pub const LABEL_CLASSES: usize = 128;
+/// The contributions and baselines that explain one row.
+pub const CONTRIBUTIONS: usize = 65_536;
 /// The category names of all features.
 pub const CATEGORIES: usize = 250_000;
 /// The bytes in the name of a feature, category or class.

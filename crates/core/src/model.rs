@@ -6,16 +6,20 @@ use std::fmt;
 use crate::advice::{self, Advice};
 use crate::binding::Problem;
 use crate::compiled::{self, CompiledError, Contents};
+use crate::contributions::explanation_schema;
+use crate::covered::Covered;
 use crate::forest::Forest;
 use crate::import::{self, ImportError, ImportOptions, Imported};
-use crate::layout::{Caps, Manifest};
+use crate::layout::{Caps, Manifest, ManifestError};
+use crate::limits::{self, Invalid};
 use crate::options::{Options, OptionsError};
-use crate::output::{Prediction, Reveal};
+use crate::output::{Explain, Prediction, Reveal};
 use crate::plan::{MinimumCaps, Plan, PlanError};
+use crate::quantize::quantize;
 use crate::report::{Report, Size};
 use crate::schema::Schema;
 use crate::warning::Warning;
-use crate::{decision, fold, lossy, simplify};
+use crate::{decision, explain, fold, lossy, simplify};
 
 /// A forest that is ready to serve.
 pub struct Model {
@@ -25,6 +29,7 @@ pub struct Model {
     warnings: Vec<Warning>,
     /// Whether the owner or a compiled file had a say in the caps.
     caps_were_given: bool,
+    explanation: Option<Box<Model>>,
 }
 
 /// Why a model could not be loaded.
@@ -75,6 +80,18 @@ impl ModelError {
             other => other,
         }
     }
+
+    /// The derived forest's limits mean nothing to the owner, who needs another method or model.
+    fn of_explanation(self, method: Explain) -> Self {
+        match self {
+            Self::Import(ImportError::Invalid(Invalid::TooLarge { .. }))
+            | Self::Plan(PlanError::NoLayout)
+            | Self::Plan(PlanError::Manifest(ManifestError::TooLarge { .. })) => {
+                OptionsError::ExplanationTooLarge { method }.into()
+            }
+            other => other,
+        }
+    }
 }
 
 /// The caps that are higher in `needed`, as the flags that raise them.
@@ -109,27 +126,34 @@ impl Model {
 
     /// Like [`Model::load`], but a refusal has the figures that a person needs to mend it.
     ///
-    /// A limit that is passed may give [`Invalid::TooMany`](crate::limits::Invalid::TooMany), with
-    /// the model's count. Caps that are too low give [`ModelError::NeedsCaps`], which takes a
-    /// second plan to find.
+    /// A limit that is passed may give [`Invalid::TooMany`], with the model's count. Caps that are
+    /// too low give [`ModelError::NeedsCaps`], which takes a second plan to find.
     pub fn load_or_explain(bytes: &[u8], options: &Options) -> Result<Self, ModelError> {
         explained(options, |options| Self::read(bytes, options))
     }
 
     fn read(bytes: &[u8], options: &Options) -> Result<Self, ModelError> {
         if !compiled::is_compiled(bytes) {
-            let Imported { forest, warnings } = import_forest(bytes, options)?;
-            return Ok(Self { warnings, ..Self::from_forest(forest, options)? });
+            let Imported { forest, warnings, .. } = import_forest(bytes, options)?;
+            let covered = options.explain.map(|_| import::covered(bytes, &choices(options)));
+            let covered = covered.transpose()?.flatten();
+            return Ok(Self { warnings, ..Self::new(forest, covered, options)? });
         }
-        let Contents { forest, caps, report } = read_compiled(bytes, options)?;
+        Self::from_contents(read_compiled(bytes, options)?)
+    }
+
+    fn from_contents(contents: Contents) -> Result<Self, ModelError> {
+        let Contents { forest, caps, report, explanation } = contents;
         let forest = forest.into_owned();
         let plan = Plan::new(&forest, caps.comparison(), &MinimumCaps::from(&caps))?;
-        Ok(Self { forest, plan, report, warnings: Vec::new(), caps_were_given: true })
+        let explanation = explanation.map(|contents| Self::from_contents(*contents).map(Box::new));
+        let explanation = explanation.transpose()?;
+        Ok(Self { forest, plan, report, warnings: Vec::new(), caps_were_given: true, explanation })
     }
 
     /// The most bytes that a model file may have, given its first 64 or more.
     pub fn size_limit(start: &[u8]) -> usize {
-        if compiled::is_compiled(start) { compiled::MAX_BYTES } else { crate::limits::FILE_BYTES }
+        if compiled::is_compiled(start) { compiled::MAX_BYTES } else { limits::FILE_BYTES }
     }
 
     /// The columns and outputs of a model file, with which to read its validation rows.
@@ -144,7 +168,47 @@ impl Model {
 
     /// Prepares a forest with exact keys as [`Model::load`] prepares an imported one.
     #[doc(hidden)]
-    pub fn from_forest(mut forest: Forest, options: &Options) -> Result<Self, ModelError> {
+    pub fn from_forest(forest: Forest, options: &Options) -> Result<Self, ModelError> {
+        Self::new(forest, None, options)
+    }
+
+    fn new(
+        forest: Forest,
+        covered: Option<Covered>,
+        options: &Options,
+    ) -> Result<Self, ModelError> {
+        let Some(method) = options.explain else { return Self::planned(forest, options) };
+        options.check()?;
+        let covered = covered.ok_or(OptionsError::NoCovers)?;
+        let model = Self::planned(forest, options)?;
+        let explanation = model.explain(covered, method, options);
+        let explanation = explanation.map_err(|error| error.of_explanation(method))?;
+        Ok(Self { explanation: Some(explanation.into()), ..model })
+    }
+
+    /// The explanation, given the trees that this model was made of.
+    fn explain(
+        &self,
+        mut covered: Covered,
+        method: Explain,
+        options: &Options,
+    ) -> Result<Self, ModelError> {
+        let schema = explanation_schema(self.schema(), method);
+        let count = schema.output.margins;
+        if count > limits::CONTRIBUTIONS {
+            return Err(OptionsError::TooManyContributions { count }.into());
+        }
+        // The same rows give the same grid, so contributions add up to the margins that are served.
+        if let (Some(bits), Some(validation)) = (options.quantize, &options.validation) {
+            covered.forest.schema.missing_value = schema.missing_value;
+            quantize(&mut covered.forest, bits, &validation.rows)?;
+        }
+        let forest = explain::derive(&covered, method, schema).map_err(ImportError::from)?;
+        let Options { comparison, guard, .. } = *options;
+        Self::planned(forest, &Options { comparison, guard, ..Options::default() })
+    }
+
+    fn planned(mut forest: Forest, options: &Options) -> Result<Self, ModelError> {
         forest.validate().map_err(ImportError::from)?;
         if let Some(value) = options.missing_value.filter(|value| !value.is_nan()) {
             forest.schema.missing_value = Some(value);
@@ -168,7 +232,7 @@ impl Model {
         let comparison = options.comparison.unwrap_or_default();
         let plan = Plan::new(&forest, comparison, &minimum)?;
         let caps_were_given = options.minimum_caps != MinimumCaps::default();
-        Ok(Self { forest, plan, report, warnings: Vec::new(), caps_were_given })
+        Ok(Self { forest, plan, report, warnings: Vec::new(), caps_were_given, explanation: None })
     }
 
     /// The model's columns and outputs.
@@ -190,6 +254,14 @@ impl Model {
     /// none: compiling settled them.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// The model of this one's contributions, if the owner chose [`Options::explain`].
+    ///
+    /// It takes the same rows, has a manifest of its own, and is served like any other model.
+    /// [`Contributions`](crate::contributions::Contributions) reads its predictions.
+    pub fn explanation(&self) -> Option<&Model> {
+        self.explanation.as_deref()
     }
 
     /// What would make a row cheaper, and by how much. Empty unless the model is costly.
@@ -220,11 +292,16 @@ impl Model {
 
     /// A file that fixes the forest, the options and the caps. It is as secret as the model.
     pub fn compile(&self) -> Vec<u8> {
-        compiled::write(&Contents {
+        compiled::write(&self.contents())
+    }
+
+    fn contents(&self) -> Contents<'_> {
+        Contents {
             caps: self.manifest().caps().clone(),
             report: self.report.clone(),
             forest: Cow::Borrowed(&self.forest),
-        })
+            explanation: self.explanation().map(|explanation| explanation.contents().into()),
+        }
     }
 
     /// The forest as served.
@@ -247,13 +324,22 @@ impl fmt::Debug for Model {
 }
 
 /// Prepares a forest that no file holds, as [`Model::load_or_explain`] does an imported one.
-pub fn prepare(forest: &Forest, options: &Options) -> Result<Model, ModelError> {
+///
+/// `covered` is for [`Options::explain`], and has the same columns and number of margins.
+pub fn prepare(
+    forest: &Forest,
+    covered: Option<&Covered>,
+    options: &Options,
+) -> Result<Model, ModelError> {
+    let shape = |forest: &Forest| (forest.schema.features.len(), forest.base.len());
+    let fits = covered.is_none_or(|covered| shape(covered.forest()) == shape(forest));
+    limits::require(fits, "its covers do not fit its trees").map_err(ImportError::from)?;
     explained(options, |options| {
         let mut forest = forest.clone();
         if options.category_codes {
             fold::withhold_names(&mut forest.schema);
         }
-        Model::from_forest(forest, options)
+        Model::new(forest, covered.cloned(), options)
     })
 }
 
@@ -264,7 +350,8 @@ fn explained(
 ) -> Result<Model, ModelError> {
     match (load(options), &options.minimum_caps.exactly) {
         (Err(ModelError::Plan(PlanError::CapTooLow { cap })), Some(given)) => {
-            let uncapped = Options { minimum_caps: MinimumCaps::default(), ..options.clone() };
+            let uncapped =
+                Options { minimum_caps: MinimumCaps::default(), explain: None, ..options.clone() };
             let needed = load(&uncapped)?.manifest().caps().clone();
             Err(ModelError::NeedsCaps { cap, given: given.clone().into(), needed: needed.into() })
         }
@@ -274,8 +361,11 @@ fn explained(
 
 fn import_forest(bytes: &[u8], options: &Options) -> Result<Imported, ModelError> {
     options.check()?;
-    let Options { all_trees, category_codes, .. } = *options;
-    Ok(import::read(bytes, &ImportOptions { all_trees, category_codes })?)
+    Ok(import::read(bytes, &choices(options))?)
+}
+
+fn choices(&Options { all_trees, category_codes, .. }: &Options) -> ImportOptions {
+    ImportOptions { all_trees, category_codes }
 }
 
 fn read_compiled(bytes: &[u8], options: &Options) -> Result<Contents<'static>, ModelError> {

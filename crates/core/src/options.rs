@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::mpsc::Sender;
 
 use crate::layout::Comparison;
-use crate::output::Reveal;
+use crate::output::{Explain, Reveal};
 use crate::plan::MinimumCaps;
 use crate::report::ClusterProgress;
 use crate::{grid, limits};
@@ -54,6 +54,9 @@ pub struct Options {
     /// Rejects malformed queries: a reply opens only if the message before it was well formed.
     /// It needs [`Comparison::Blind`].
     pub guard: bool,
+    /// Also makes a model of the features' contributions, from which clients learn much more of the
+    /// forest than scores tell.
+    pub explain: Option<Explain>,
 }
 
 /// Rows that training did not see, with their true labels.
@@ -138,6 +141,45 @@ pub enum OptionsError {
     CalibratedLabel,
     #[error("the guard does not work with the range cover; compare blindly, which is the default")]
     GuardedRangeCover,
+    #[error(
+        "contributions add up to the scores that --reveal label hides; leave out --explain, or \
+         reveal the scores"
+    )]
+    ExplainedLabel,
+    #[error(
+        "clustering moves the splits away from the training rows that contributions are weighed \
+         by; leave out --cluster or --explain"
+    )]
+    ExplainedClusters,
+    #[error(
+        "the model does not say how much training weight reached each node (its covers), and \
+         contributions need that. ONNX never does; use the file that XGBoost, LightGBM or CatBoost \
+         saves after training, or convert the estimator in Python"
+    )]
+    NoCovers,
+    #[error(
+        "an explanation would have {count} numbers, one for each margin and feature, and the limit \
+         is {}; train without the least useful columns, or merge rare classes",
+        limits::CONTRIBUTIONS
+    )]
+    #[non_exhaustive]
+    TooManyContributions { count: usize },
+    #[error("{}", too_large(*method))]
+    #[non_exhaustive]
+    ExplanationTooLarge { method: Explain },
+}
+
+fn too_large(method: Explain) -> &'static str {
+    match method {
+        Explain::Shap => {
+            "this model is too large for exact SHAP values, whose cost grows up to fourfold with \
+             each level of its trees; use --explain path, or train with a lower max_depth"
+        }
+        Explain::Path => {
+            "this model is too large for contributions along its paths; train fewer trees \
+             (n_estimators) or smaller ones (max_depth, min_samples_leaf)"
+        }
+    }
 }
 
 impl Options {
@@ -169,7 +211,11 @@ impl Options {
         if self.guard && self.comparison == Some(Comparison::RangeCover) {
             return Err(OptionsError::GuardedRangeCover);
         }
-        Ok(())
+        match (self.explain, self.reveal, self.cluster) {
+            (Some(_), Some(Reveal::Label), _) => Err(OptionsError::ExplainedLabel),
+            (Some(_), _, Some(_)) => Err(OptionsError::ExplainedClusters),
+            _ => Ok(()),
+        }
     }
 
     /// The name of an option that is set, if any is.
@@ -189,6 +235,7 @@ impl Options {
             reveal,
             decision_threshold,
             guard,
+            explain,
         } = self;
         let options = [
             (comparison.is_some(), "comparison"),
@@ -202,6 +249,7 @@ impl Options {
             (reveal.is_some(), "reveal"),
             (decision_threshold.is_some(), "decision threshold"),
             (*guard, "guard"),
+            (explain.is_some(), "explain"),
         ];
         options.into_iter().find_map(|(is_set, name)| is_set.then_some(name))
     }

@@ -39,6 +39,10 @@ pub struct Output {
     #[serde(default, skip_serializing_if = "addition::is_default")]
     #[serde(deserialize_with = "addition::read")]
     pub(crate) calibration: Option<Calibration>,
+    /// Set in an explanation, whose margins are another model's contributions and baselines.
+    #[serde(default, skip_serializing_if = "addition::is_default")]
+    #[serde(deserialize_with = "addition::read")]
+    pub explains: Option<Explain>,
 }
 
 /// A function of the scaled margins `m`.
@@ -97,6 +101,19 @@ pub enum Reveal {
     Scores,
     /// The class, and nothing more.
     Label,
+}
+
+/// How a margin is shared out among the features.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Explain {
+    /// Exact, path-dependent TreeSHAP values, as the training libraries give them. Each level of the
+    /// trees makes them up to four times as costly.
+    Shap,
+    /// Each split on the row's path credits its feature with the change in the mean, as in
+    /// XGBoost's `approx_contribs`. It takes no more leaves than the scores do.
+    Path,
 }
 
 /// The result for one row. A field is empty where the model has no such output.
@@ -158,6 +175,7 @@ impl Output {
             classes: Vec::new(),
             has_text_classes: false,
             calibration: None,
+            explains: None,
         }
     }
 
@@ -219,7 +237,13 @@ impl Output {
     }
 
     pub(crate) fn validate(&self) -> Result<(), Invalid> {
-        at_most(self.margins, limits::CLASSES, "classes or targets")?;
+        if self.explains.is_some() {
+            at_most(self.margins, limits::CONTRIBUTIONS, "contributions")?;
+            let is_raw = self.link.is_none() && self.label.is_none();
+            require(is_raw, "its contributions have a link or a label")?;
+        } else {
+            at_most(self.margins, limits::CLASSES, "classes or targets")?;
+        }
         let has_columns = self.reports_margins || self.link.is_some() || self.label.is_some();
         require(self.margins > 0 && has_columns, "it has no outputs")?;
         require(self.scale.is_normal() && self.scale > 0.0, "its link has no positive scale")?;

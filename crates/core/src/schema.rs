@@ -90,13 +90,13 @@ pub enum Precision {
 /// | --- | --- |
 /// | 2 | Revealing only the label. An older build would serve the scores, or take masked ones for real |
 /// | 3 | What a pipeline needs: required cells, a code for unseen names, calibration and more links. Hashed categories |
-/// | 4 | The guard. An older build would serve the model without it |
+/// | 4 | The guard, which an older build would leave out. Explanations: a compiled file that holds one has its version, while the manifest that scores keeps its own |
 pub fn format_version(schema: &Schema) -> u16 {
     let is_extended = |feature: &Feature| {
         let unseen = feature.categories.as_ref().map(|categories| categories.unseen);
         feature.required || matches!(unseen, Some(Unseen::Other | Unseen::Hashed))
     };
-    if schema.guard {
+    if schema.guard || schema.output.explains.is_some() {
         4
     } else if schema.output.is_extended() || schema.features.iter().any(is_extended) {
         3
@@ -173,6 +173,8 @@ impl Schema {
         // NaN is always missing, and would make a schema differ from itself.
         require(!self.missing_value.is_some_and(f64::is_nan), "its missing value is NaN")?;
         self.output.validate()?;
+        let has_all = self.output.margins.is_multiple_of(self.features.len() + 1);
+        require(has_all || self.output.explains.is_none(), "some contributions are missing")?;
         if let Precision::Quantized(grid) = &self.precision {
             require(grid.is_valid(self.features.len()), "its quantised ranges are not valid")?;
         }

@@ -2,8 +2,11 @@
 //!
 //! A row goes left if its cell, at the schema's precision, is at most the float64 threshold.
 
+use std::borrow::Borrow;
+
 use super::builder::{Builder, Width, vector_leaf};
 use super::error::{Result, damaged, entry, index};
+use crate::covered::Covered;
 use crate::forest::{Forest, Node, Split};
 use crate::schema::{Precision, Schema};
 
@@ -24,6 +27,8 @@ pub struct Arrays {
     pub codes_right: Vec<(usize, Vec<f64>)>,
     /// What each node would add to each margin as a leaf, node by node.
     pub amounts: Vec<f64>,
+    /// The weight of the training rows in each node. Only explaining needs it.
+    pub covers: Vec<f64>,
 }
 
 /// The forest of these trees, whose margins start at `base`.
@@ -32,13 +37,34 @@ pub fn from_arrays(
     base: Vec<f64>,
     trees: impl IntoIterator<Item = Arrays>,
 ) -> Result<Forest> {
+    Ok(build(schema, base, trees, false)?.finish())
+}
+
+/// The same for explaining. `None` if the trees have no covers.
+pub fn covered_from_arrays(
+    schema: Schema,
+    base: Vec<f64>,
+    trees: &[Arrays],
+) -> Result<Option<Covered>> {
+    let (forest, covers) = build(schema, base, trees, true)?.finish_with_covers();
+    Ok(Covered::new(forest, &covers))
+}
+
+fn build(
+    schema: Schema,
+    base: Vec<f64>,
+    trees: impl IntoIterator<Item: Borrow<Arrays>>,
+    with_covers: bool,
+) -> Result<Builder> {
     let width = if schema.precision == Precision::Float32 { Width::Single } else { Width::Double };
     let margins = base.len();
     let mut builder = Builder::new(schema, base)?;
     for tree in trees {
-        builder.tree(0, tree.left.len(), |node| tree.node(node, width, margins))?;
+        let tree: &Arrays = tree.borrow();
+        let covers = with_covers.then_some(&tree.covers[..]);
+        builder.covered_tree(tree.left.len(), covers, |node| tree.node(node, width, margins))?;
     }
-    Ok(builder.finish())
+    Ok(builder)
 }
 
 impl Arrays {

@@ -12,6 +12,8 @@ pub(super) struct Builder {
     tally: Tally,
     /// For each number of a node, the last tree that used it, counting from 1.
     used_by: Vec<u32>,
+    /// Those of each tree's nodes, if they were given.
+    covers: Vec<Vec<f64>>,
 }
 
 /// A node on its way from the file into a tree.
@@ -27,11 +29,12 @@ impl Builder {
         require_finite(base.iter().copied(), "a base score")?;
         let forest = Forest { schema, base, trees: Vec::new() };
         forest.validate()?;
-        Ok(Self { forest, tally: Tally::default(), used_by: Vec::new() })
+        Ok(Self { forest, tally: Tally::default(), used_by: Vec::new(), covers: Vec::new() })
     }
 
     /// Adds the tree below `root`. `read` gives a node by its number in the file, with children
-    /// numbered likewise, all below `count`. Nodes that the root does not reach are never read.
+    /// numbered likewise, all below `count`. Nodes are read in the order that the tree gets them,
+    /// and those that the root does not reach never are.
     pub(super) fn tree(
         &mut self,
         root: usize,
@@ -66,8 +69,28 @@ impl Builder {
         Ok(())
     }
 
+    /// Adds the tree below node 0, and keeps any `covers`, which go by the nodes' numbers too.
+    pub(super) fn covered_tree(
+        &mut self,
+        count: usize,
+        covers: Option<&[f64]>,
+        mut read: impl FnMut(usize) -> Result<Node>,
+    ) -> Result<()> {
+        let mut own = Vec::new();
+        self.tree(0, count, |number| {
+            own.extend(covers.filter(|covers| covers.len() == count).map(|covers| covers[number]));
+            read(number)
+        })?;
+        self.covers.extend(covers.map(|_| own));
+        Ok(())
+    }
+
     pub(super) fn finish(self) -> Forest {
         self.forest
+    }
+
+    pub(super) fn finish_with_covers(self) -> (Forest, Vec<Vec<f64>>) {
+        (self.forest, self.covers)
     }
 }
 

@@ -14,7 +14,9 @@ mod json;
 mod saved;
 mod statistics;
 mod tables;
+mod trained;
 mod unfold;
+mod weights;
 
 use self::columns::Columns;
 use self::effort::Effort;
@@ -24,6 +26,7 @@ use self::unfold::Unfolder;
 use super::builder::{self, Builder};
 use super::error::{ImportError, Result, unsupported};
 use super::json::Document;
+use crate::covered::Covered;
 use crate::forest::{Forest, Node};
 use crate::limits::{Invalid, require};
 use crate::schema::Schema;
@@ -38,16 +41,35 @@ pub(super) fn import_json(document: Document) -> Result<Forest> {
     import(json::read(document.parse()?)?)
 }
 
+pub(super) fn covered_binary(bytes: &[u8]) -> Result<Option<Covered>> {
+    covered(cbm::read(bytes)?, cbm::weights(bytes)?)
+}
+
+pub(super) fn covered_json(document: Document) -> Result<Option<Covered>> {
+    covered(json::read(document.peek()?)?, weights::read(document.parse()?).unwrap_or_default())
+}
+
 fn import(saved: Saved) -> Result<Forest> {
+    let (columns, schema, bias) = outline(&saved)?;
+    forest(&saved, &columns, schema, bias).map_err(|error| with_advice(error, &saved))
+}
+
+fn covered(saved: Saved, weights: Vec<f64>) -> Result<Option<Covered>> {
+    let (columns, schema, bias) = outline(&saved)?;
+    trained::covered(&saved, &columns, &weights, Builder::new(schema, bias)?)
+}
+
+/// All but the trees: the columns, the schema and the bias.
+fn outline(saved: &Saved) -> Result<(Columns, Schema, Vec<f64>)> {
     let margins = builder::margins(saved.margins)?;
     let bias = match saved.bias.iter().all(|&bias| bias == 0.0) {
         true => vec![0.0; margins],
         false => saved.bias.clone(),
     };
     require(bias.len() == margins, "its bias does not match its leaves")?;
-    let columns = Columns::new(&saved)?;
+    let columns = Columns::new(saved)?;
     let schema = columns.schema(saved.info.output(margins)?)?;
-    forest(&saved, &columns, schema, bias).map_err(|error| with_advice(error, &saved))
+    Ok((columns, schema, bias))
 }
 
 fn forest(saved: &Saved, columns: &Columns, schema: Schema, bias: Vec<f64>) -> Result<Forest> {

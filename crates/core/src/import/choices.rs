@@ -18,11 +18,13 @@ pub struct ImportOptions {
 pub(crate) struct Imported {
     pub forest: Forest,
     pub warnings: Vec<Warning>,
+    /// Those of each tree's nodes, if they were asked for.
+    pub covers: Vec<Vec<f64>>,
 }
 
 impl From<Forest> for Imported {
     fn from(forest: Forest) -> Self {
-        Self { forest, warnings: Vec::new() }
+        Self { forest, warnings: Vec::new(), covers: Vec::new() }
     }
 }
 
@@ -38,6 +40,6 @@ impl Imported {
         let columns: Vec<_> = unnamed.map(|feature| feature.name.clone()).collect();
         let in_doubt = !columns.is_empty() && !options.category_codes;
         let warning = in_doubt.then_some(Warning::UnnamedCategories { columns });
-        Self { forest, warnings: Vec::from_iter(warning) }
+        Self { warnings: Vec::from_iter(warning), ..forest.into() }
     }
 }

@@ -96,7 +96,12 @@ impl<'a> Document<'a> {
         self.keys.contains(&key.as_bytes())
     }
 
+    /// Frees any rewritten text before a forest is built.
     pub(super) fn parse<T: DeserializeOwned>(self) -> Result<T> {
+        self.peek()
+    }
+
+    pub(super) fn peek<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.text).map_err(|error| {
             let place = format!("line {}, column {}", error.line(), error.column());
             match error.classify() {

@@ -37,7 +37,7 @@ pub(super) fn starts(text: &[u8]) -> bool {
     header.starts_with(b"version=") || header.starts_with(b"num_class=")
 }
 
-pub(super) fn import(bytes: &[u8], options: &ImportOptions) -> Result<Imported> {
+pub(super) fn import(bytes: &[u8], with_covers: bool, options: &ImportOptions) -> Result<Imported> {
     let text = str::from_utf8(bytes).map_err(|error| match error.error_len() {
         Some(_) => not_utf8(),
         None => cut_short(),
@@ -90,9 +90,11 @@ pub(super) fn import(bytes: &[u8], options: &ImportOptions) -> Result<Imported> 
     let mut builder = Builder::new(schema, vec![0.0; margins])?;
     let mut coded = BTreeSet::new();
     for (position, tree) in trees.iter().enumerate() {
-        add_tree(&mut builder, &mut coded, &Fields::parse(tree)?, position % margins, zero)?;
+        let tree = Fields::parse(tree)?;
+        add_tree(&mut builder, &mut coded, &tree, position % margins, zero, with_covers)?;
     }
-    let mut imported = Imported::with_codes(builder.finish(), coded, options);
+    let (forest, covers) = builder.finish_with_covers();
+    let mut imported = Imported { covers, ..Imported::with_codes(forest, coded, options) };
     imported.warnings.extend(warnings);
     Ok(imported)
 }
@@ -154,6 +156,7 @@ fn add_tree(
     tree: &Fields,
     margin: usize,
     zero: f64,
+    with_covers: bool,
 ) -> Result<()> {
     if tree.find("is_linear").is_some_and(|flag| flag != "0") {
         let what = "this LightGBM model has linear models in its leaves";
@@ -172,6 +175,10 @@ fn add_tree(
     let left: Vec<i32> = tree.list("left_child", splits)?;
     let right: Vec<i32> = tree.list("right_child", splits)?;
     let mut sets = category_sets(tree)?;
+    // Its contributions go by the counts of rows, not by their weights.
+    let counts = |name, count| tree.list::<f64>(name, count).unwrap_or_default();
+    let covers = with_covers
+        .then(|| [counts("internal_count", splits), counts("leaf_count", leaves)].concat());
 
     // Leaf `k` is written as `!k`. Here the leaves are numbered after the splits.
     let child = |child: i32| match usize::try_from(child) {
@@ -179,7 +186,7 @@ fn add_tree(
         Ok(_) => Err(damaged("a node is not in its tree")),
         Err(_) => Ok(splits + index(!child)?),
     };
-    builder.tree(0, splits + leaves, |node| {
+    builder.covered_tree(splits + leaves, covers.as_deref(), |node| {
         if let Some(leaf) = node.checked_sub(splits) {
             return Ok(Node::Leaf(vec![(margin, amounts[leaf])]));
         }

@@ -4,12 +4,14 @@
 //! node's set. Missing cells follow `default_left`.
 
 mod attributes;
+mod covers;
 
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
 use self::attributes::{Attributes, Best};
+use self::covers::Covers;
 use super::builder::{self, Builder, Width, vector_leaf};
 use super::choices::{ImportOptions, Imported};
 use super::error::{Result, damaged, entry, index, number, quoted, unsupported};
@@ -126,7 +128,11 @@ struct TreeParameters {
     size_leaf_vector: String,
 }
 
-pub(super) fn import(file: File, options: &ImportOptions) -> Result<Imported> {
+pub(super) fn import(
+    file: File,
+    covers: Option<Covers>,
+    options: &ImportOptions,
+) -> Result<Imported> {
     let version: Version = file.version.try_into().map_err(|_| damaged("it has no version"))?;
     if let [major @ (0 | 4..), minor, _] = version {
         let what = format!("the file was written by XGBoost {major}.{minor}");
@@ -158,13 +164,16 @@ pub(super) fn import(file: File, options: &ImportOptions) -> Result<Imported> {
     let mut builder = Builder::new(schema, base)?;
     let mut coded = BTreeSet::new();
     let weights = ensemble.weight_drop.unwrap_or_default();
+    let mut covers = covers.map(Covers::by_tree);
     for (position, tree) in ensemble.trees.into_iter().enumerate().take(used) {
         require(tree.id.is_none_or(|id| id == position), "its trees are not numbered from 0")?;
         let margin = index(entry(&ensemble.tree_info, position, "tree_info")?)?;
         let weight = weights.get(position).map_or(1.0, |weight| weight.0.into());
-        tree.add_to(&mut builder, &mut coded, margin, margins, weight)?;
+        let covers = covers.as_mut().and_then(Iterator::next);
+        tree.add_to(&mut builder, &mut coded, margin, margins, weight, covers.as_deref())?;
     }
-    let mut imported = Imported::with_codes(builder.finish(), coded, options);
+    let (forest, covers) = builder.finish_with_covers();
+    let mut imported = Imported { covers, ..Imported::with_codes(forest, coded, options) };
     imported.warnings.extend((used < saved).then_some(Warning::TreesLeftOut { used, saved }));
     Ok(imported)
 }
@@ -348,6 +357,7 @@ impl Tree {
         margin: usize,
         margins: usize,
         weight: f64,
+        covers: Option<&[f64]>,
     ) -> Result<()> {
         let count: usize = number(&self.tree_param.num_nodes, "num_nodes")?;
         let lengths = [
@@ -363,7 +373,7 @@ impl Tree {
         require(width <= 1 || width == margins, "its leaves do not match its outputs")?;
         let amount = |value: &Float| f64::from(value.0) * weight;
 
-        builder.tree(0, count, |node| match self.left_children[node] {
+        builder.covered_tree(count, covers, |node| match self.left_children[node] {
             -1 if width <= 1 => {
                 Ok(Node::Leaf(vec![(margin, amount(&self.split_conditions[node]))]))
             }

@@ -3,6 +3,7 @@
 mod cluster;
 mod compiled;
 mod decision;
+mod explain;
 mod quantize;
 mod simplify;
 

@@ -2,6 +2,7 @@
 
 mod cases;
 mod catboost;
+mod contributions;
 mod doubts;
 mod hostile;
 mod sizes;

@@ -46,6 +46,7 @@ mod field {
         pub const ONE_HOTS: usize = 6;
         pub const STATISTICS: usize = 7;
         pub const AMOUNTS: usize = 8;
+        pub const WEIGHTS: usize = 9;
         pub const STEPS: usize = 10;
         pub const NODE_LEAVES: usize = 11;
         pub const TEXTS: usize = 12;
@@ -161,6 +162,14 @@ pub(super) fn read(bytes: &[u8]) -> Result<Saved> {
             Ok((pair.bytes(field::info::KEY)?, pair.bytes(field::info::VALUE)?))
         })?)?,
     })
+}
+
+/// The weight of each leaf, in the order of the amounts. There may be none.
+pub(super) fn weights(bytes: &[u8]) -> Result<Vec<f64>> {
+    let allowance = Allowance::for_file(bytes);
+    let mut rest = bytes.strip_prefix(MAGIC).ok_or_else(cut_short)?;
+    let model = Fields::root(take_buffer(&mut rest)?, &allowance)?;
+    model.table(field::model::TREES)?.list_of(field::trees::WEIGHTS, f64::from_le_bytes)
 }
 
 fn take_size(rest: &mut &[u8]) -> Result<usize> {

@@ -77,7 +77,7 @@ fn changed_and_shortened_files_are_refused() {
 fn a_checksum_does_not_excuse_the_contents() {
     assert!(load(&forged(|_, _| ())).is_ok());
     let message = |bytes: Vec<u8>| load(&bytes).unwrap_err().to_string();
-    assert!(message(forged(|version, _| *version = 4)).contains("format version 4"));
+    assert!(message(forged(|version, _| *version = 99)).contains("format version 99"));
     let root = "/forest/trees/0/nodes/0/Split";
     let cycle = forged(|_, json| json.pointer_mut(root).unwrap()["left"] = 0.into());
     assert!(message(cycle).contains("wrong child"));
