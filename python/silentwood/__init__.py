@@ -11,6 +11,7 @@ encryption. The owner never sees a row, and the client never sees the forest::
 
 from ._native import __version__
 from .client import AsyncClient, Client, connect, connect_async
+from .contributions import Contributions
 from .errors import (
     ConversionError,
     InputError,
@@ -29,6 +30,7 @@ from .server import Server, serve
 __all__ = [
     "AsyncClient",
     "Client",
+    "Contributions",
     "ConversionError",
     "InputError",
     "Model",

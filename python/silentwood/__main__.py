@@ -51,7 +51,8 @@ def _convert(arguments: list[str]) -> int:
     try:
         estimator = _unpickle(given.model)
         rows = given.rows and _read_rows(given.rows)
-        forest, notes = to_forest(estimator, rows, all_trees="--all-trees" in flags)
+        explain = any(flag.partition("=")[0] == "--explain" for flag in flags)
+        forest, notes = to_forest(estimator, rows, "--all-trees" in flags, explain)
         model = _native.Model.from_forest(forest, flags, None)
         for note in [*notes, *model.warnings()]:
             _say(f"warning: {note}")

@@ -11,11 +11,12 @@ import numpy as np
 
 from . import _native
 from ._convert import check, to_forest
-from ._estimator import Estimator, parts
+from ._estimator import Estimator, parts, readable
 from ._flags import flags
 from ._progress import Progress
 from ._results import Results, Schema
 from ._table import Table, is_a, table
+from .contributions import Contributions
 from .errors import OptionError, SilentWoodWarning
 
 
@@ -55,6 +56,10 @@ class Model(Estimator):
         with Progress(rows.rows, None) as progress:
             return self._native.verify(rows, wanted, self._category_codes, progress.show)
 
+    def contributions(self, X: Any) -> Contributions:
+        """What each column adds to each row's margins. The model must be made with `explain=`."""
+        return Contributions.of(self._explain(X))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._native.compile(), self._category_codes)
 
@@ -68,6 +73,11 @@ class Model(Estimator):
     def _score(self, rows: Any) -> Results:
         packed = [self._native.predict(part, self._category_codes) for part in parts(rows)]
         return Results(self._schema, packed)
+
+    def _explain(self, rows: Any) -> Results:
+        schema = Schema(self._native.explanation_schema())
+        packed = [self._native.explain(part, self._category_codes) for part in parts(rows)]
+        return readable(Results(schema, packed), rows)
 
     def _predictions_of(self, estimator: Any, X: Any) -> dict[str, Any]:
         wanted = check.expected(estimator, X)
@@ -94,7 +104,8 @@ def convert(estimator: Any, X: Any = None, **options: Any) -> Model:
             are made up from what the estimator remembers, and the check is weaker.
         options: The owner's options, as for `load`.
     """
-    forest, notes = to_forest(estimator, X, all_trees=bool(options.get("all_trees")))
+    all_trees, explain = bool(options.get("all_trees")), bool(options.get("explain"))
+    forest, notes = to_forest(estimator, X, all_trees=all_trees, explain=explain)
     return _finish(_native.Model.from_forest(forest, *_owners(options)), options, notes)
 
 
@@ -103,9 +114,9 @@ def load(path: str | os.PathLike[str], **options: Any) -> Model:
 
     Args:
         path: A file that a training library or `Model.save` wrote.
-        options: The flags of `silentwood compile`, as in `reveal="label"`, `guard=True` or
-            `min_leaves=8000`. For `quantize` and `cluster`, `validation` is a CSV file, rows, or a
-            pair of rows and labels.
+        options: The flags of `silentwood compile`, as in `reveal="label"`, `explain="shap"`,
+            `guard=True` or `min_leaves=8000`. For `quantize` and `cluster`, `validation` is a CSV
+            file, rows, or a pair of rows and labels.
     """
     return _finish(_native.Model.load(path, *_owners(options)), options, [])
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 use silentwood::{
-    Advice, Comparison, Estimate, Manifest, ManifestHash, Model, Precision, Report, Reveal, Schema,
-    SheetEstimate, Size, Unseen, Warning, estimate,
+    Advice, Comparison, Contributions, Estimate, Explain, Manifest, ManifestHash, Model, Precision,
+    Report, Reveal, Schema, SheetEstimate, Size, Unseen, Warning, estimate,
 };
 
 use crate::connection::{ConnectionArgs, NEED_A_SERVER};
@@ -51,6 +51,7 @@ pub struct Inspection {
     private: Option<Private>,
     /// Whether a server holds this client to a quota, if one was asked.
     has_quota: Option<bool>,
+    explanation: Option<Box<Inspection>>,
 }
 
 /// What only the owner knows.
@@ -114,19 +115,22 @@ impl Inspection {
     /// The owner's view. It times a little work on the current rayon pool, and plans the
     /// alternatives to a costly model.
     pub fn of_model(model: &Model) -> Result<Self> {
+        // An explanation follows its model's options, so no advice is about it alone.
+        let explanation = model.explanation().map(|own| Self::advised(own, Vec::new()));
+        let explanation = explanation.transpose()?.map(Box::new);
+        Ok(Self { explanation, ..Self::advised(model, model.advice())? })
+    }
+
+    fn advised(model: &Model, advice: Vec<Advice>) -> Result<Self> {
         let (report, warnings) = (model.report().clone(), model.warnings().to_vec());
-        let private = Private { report, warnings, advice: model.advice() };
+        let private = Private { report, warnings, advice };
         Ok(Self { private: Some(private), ..Self::of_manifest(model.manifest())? })
     }
 
     /// A client's view. It times a little work on the current rayon pool.
     pub fn of_manifest(manifest: &Manifest) -> Result<Self> {
-        Ok(Self {
-            manifest: manifest.clone(),
-            cost: estimate(manifest)?,
-            private: None,
-            has_quota: None,
-        })
+        let cost = estimate(manifest)?;
+        Ok(Self { manifest: manifest.clone(), cost, private: None, has_quota: None, explanation: None })
     }
 
     /// What `--json` writes for a model file.
@@ -138,13 +142,20 @@ impl Inspection {
             all["warnings"] = warnings.iter().map(ToString::to_string).collect();
             all["advice"] = json!(advice);
         }
+        if let Some(size) = self.explanation_size() {
+            all["private"]["explanation"] = json!(size);
+        }
         all
+    }
+
+    fn explanation_size(&self) -> Option<Size> {
+        Some(self.explanation.as_ref()?.private.as_ref()?.report.served)
     }
 
     fn public_json(&self) -> Value {
         let (manifest, caps) = (&self.manifest, self.manifest.caps());
-        json!({
-            "outputs": manifest.schema().output.columns(),
+        let mut all = json!({
+            "outputs": outputs(manifest.schema()),
             "reveal": format!("{:?}", manifest.schema().output.reveal()).to_lowercase(),
             "guard": manifest.schema().guard,
             "caps": {
@@ -160,14 +171,26 @@ impl Inspection {
             "estimate": self.cost,
             "manifest": manifest,
             "manifest_hash": ManifestHash::of(manifest).to_string(),
-        })
+        });
+        if let Some(explanation) = &self.explanation {
+            all["explanation"] = explanation.public_json();
+            all["explanation"]["method"] = json!(explanation.manifest.schema().output.explains);
+        }
+        all
+    }
+}
+
+fn outputs(schema: &Schema) -> Vec<String> {
+    match schema.output.explains {
+        Some(_) => Contributions::columns(schema),
+        None => schema.output.columns(),
     }
 }
 
 impl Display for Inspection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(Private { report, advice, .. }) = &self.private {
-            private_text(f, report)?;
+            private_text(f, report, self.explanation_size())?;
             if !advice.is_empty() {
                 f.write_str("\n\nWhat would make a row cheaper, by the planner's estimate")?;
             }
@@ -175,7 +198,8 @@ impl Display for Inspection {
             f.write_str("\n\n")?;
         }
         defences_text(f, self.manifest.schema().guard, self.has_quota)?;
-        public_text(f, &self.manifest, &self.cost)
+        public_text(f, &self.manifest, &self.cost)?;
+        self.explanation.iter().try_for_each(|own| explanation_text(f, &own.manifest, &own.cost))
     }
 }
 
@@ -201,7 +225,11 @@ fn defences_text(
     f.write_str("\n\n")
 }
 
-fn private_text(f: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Result {
+fn private_text(
+    f: &mut fmt::Formatter<'_>,
+    report: &Report,
+    explanation: Option<Size>,
+) -> fmt::Result {
     let size = |size: Size| {
         let leaves = if size.leaves == 1 { "leaf" } else { "leaves" };
         let (trees, thresholds) =
@@ -211,17 +239,49 @@ fn private_text(f: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Result {
     f.write_str("Only the owner knows")?;
     field(f, "as trained", size(report.original))?;
     field(f, "as served", size(report.served))?;
+    explanation.iter().try_for_each(|&own| field(f, "explanation", size(own)))?;
     for (name, change) in [("quantising", &report.quantizing), ("clustering", &report.clustering)] {
         change.iter().try_for_each(|change| field(f, name, change))?;
     }
     if report.has_decision_threshold {
         field(f, "decision", "by the owner's threshold, not the library's rule")?;
     }
-    field(f, "and", "thresholds, leaf values, the base score, depths, the features in use")
+    let rest = match explanation {
+        Some(_) => "what contributions do not show of thresholds, leaf values and depths",
+        None => "thresholds, leaf values, the base score, depths, the features in use",
+    };
+    field(f, "and", rest)
 }
 
-fn public_text(f: &mut fmt::Formatter<'_>, manifest: &Manifest, cost: &Estimate) -> fmt::Result {
-    f.write_str("Expected cost")?;
+fn explanation_text(
+    f: &mut fmt::Formatter<'_>,
+    manifest: &Manifest,
+    cost: &Estimate,
+) -> fmt::Result {
+    f.write_str("\n\nExpected cost of contributions")?;
+    cost_text(f, manifest, cost)?;
+
+    let Schema { features, output, .. } = manifest.schema();
+    f.write_str(
+        "\n\nA client that asks for them learns much more of the model than a score tells",
+    )?;
+    let (method, splits) = match output.explains {
+        Some(Explain::Path) => ("along the path", "splits on its paths"),
+        _ => ("exact TreeSHAP", "splits, on and off its paths"),
+    };
+    field(f, "method", method)?;
+    let margins = counted(output.margins / (features.len() + 1), "margin");
+    let features = counted(features.len(), "contribution");
+    field(f, "for each row", format_args!("{features} and a baseline, for {margins}"))?;
+    field(f, "which show", "the features in use: the others always contribute 0")?;
+    field(f, "", "the mean margin in training, which is the baseline")?;
+    field(f, "", format_args!("the effects of a row's {splits}, feature by feature"))?;
+    field(f, "", "enough to copy the model from far fewer rows than scores take")?;
+    field(f, "manifest hash", ManifestHash::of(manifest))?;
+    field(f, "caps", caps(manifest))
+}
+
+fn cost_text(f: &mut fmt::Formatter<'_>, manifest: &Manifest, cost: &Estimate) -> fmt::Result {
     field(
         f,
         "per row",
@@ -243,13 +303,18 @@ fn public_text(f: &mut fmt::Formatter<'_>, manifest: &Manifest, cost: &Estimate)
             "many rows",
             "no sheets or tickets: they need the blind comparison and a smaller model",
         ),
-    }?;
+    }
+}
+
+fn public_text(f: &mut fmt::Formatter<'_>, manifest: &Manifest, cost: &Estimate) -> fmt::Result {
+    f.write_str("Expected cost")?;
+    cost_text(f, manifest, cost)?;
 
     let (schema, limits) = (manifest.schema(), manifest.caps());
     let results = if schema.output.reveal() == Reveal::Label { "labels" } else { "results" };
     write!(f, "\n\nA client learns its own {results}, and")?;
     field(f, "manifest hash", ManifestHash::of(manifest))?;
-    field(f, "outputs", schema.output.columns().join(", "))?;
+    field(f, "outputs", printable(&outputs(schema).join(", ")))?;
     if !schema.output.classes.is_empty() {
         field(f, "classes", names(&schema.output.classes))?;
     }

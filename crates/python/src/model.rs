@@ -40,9 +40,10 @@ impl Model {
         flags: Vec<String>,
         validation: Rows,
     ) -> PyResult<Self> {
-        let prepare = |options: &_| model::prepare(&forest.0, options);
+        let prepare =
+            |options: &_| model::prepare(&forest.scoring, forest.covered.as_ref(), options);
         Self::new(py, flags, validation, |flags, rows| {
-            flags.prepare(&forest.0.schema, rows, prepare)
+            flags.prepare(&forest.scoring.schema, rows, prepare)
         })
     }
 
@@ -77,6 +78,16 @@ impl Model {
     /// Clear-text results.
     fn predict(&self, rows: &Bound<PyAny>, category_codes: bool) -> PyResult<Packed> {
         table::in_clear_text(rows, self.0.schema(), category_codes, |row| self.0.predict(row))
+    }
+
+    fn explanation_schema(&self) -> PyResult<String> {
+        Ok(table::schema_json(self.explanation()?.schema()))
+    }
+
+    /// The explanation's clear-text results.
+    fn explain(&self, rows: &Bound<PyAny>, category_codes: bool) -> PyResult<Packed> {
+        let model = self.explanation()?;
+        table::in_clear_text(rows, model.schema(), category_codes, |row| model.predict(row))
     }
 
     fn verify(
@@ -144,6 +155,14 @@ impl Model {
             load(&flags, read.as_ref().map(|read| read as _))
         })?;
         model.map(|model| Self(Arc::new(model))).map_err(caused::<ModelError>)
+    }
+
+    fn explanation(&self) -> PyResult<&silentwood::Model> {
+        self.0.explanation().ok_or_else(|| {
+            ModelError::new_err(
+                "this model has no explanation; convert or load the original with explain=\"shap\"",
+            )
+        })
     }
 }
 

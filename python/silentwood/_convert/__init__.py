@@ -31,7 +31,9 @@ from .sample import Sample
 from .trace import read_columns, same
 
 
-def to_forest(estimator: Any, rows: Any, all_trees: bool) -> tuple[Forest, list[str]]:
+def to_forest(
+    estimator: Any, rows: Any, all_trees: bool, explain: bool
+) -> tuple[Forest, list[str]]:
     """The checked forest of an estimator, and what its owner should know."""
     if all_trees:
         estimator = copy.deepcopy(estimator)
@@ -50,7 +52,7 @@ def to_forest(estimator: Any, rows: Any, all_trees: bool) -> tuple[Forest, list[
         sample = Sample(as_in_training(rows, names, parts.members[0]), names)
         conversion = _Conversion(estimator, parts, sample)
         try:
-            forest = conversion.run()
+            forest = conversion.run(explain)
         except (ConversionError, MemoryError):
             raise
         except ModelError as error:
@@ -76,9 +78,9 @@ class _Conversion:
                 "it, and give rows that are like its training rows"
             ) from error
 
-    def run(self) -> Forest:
+    def run(self, explain: bool) -> Forest:
         with _unchecked():
-            foldings = [Folding(member, self.sample) for member in self.parts.members]
+            foldings = [Folding(member, self.sample, explain) for member in self.parts.members]
             columns.require_training_types(self.sample)
             self._settle_narrow_integers(foldings[0])
         used = {origin.column for folding in foldings for origin in folding.stage.origins}

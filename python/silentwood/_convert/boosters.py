@@ -45,16 +45,18 @@ def forget_early_stopping(estimator: Any) -> None:
         booster.best_iteration = 0
 
 
-def read(estimator: Any, data: Any) -> Trees | None:
+def read(estimator: Any, data: Any, explain: bool) -> Trees | None:
     """The trees of a booster that is given tables like `data`, or None if it is no booster."""
     file = saved(estimator)
     if file is None:
         return None
     if (booster := xgboost_of(estimator)) is not None:
-        trees = _xgboost(file, estimator, booster, category_lists(data))
+        trees = _xgboost(file, estimator, booster, category_lists(data), explain)
     else:
         booster = lightgbm_of(estimator)
-        forest = Forest.read(file, all_trees=False, category_codes=booster is not None)
+        forest = Forest.read(
+            file, all_trees=False, category_codes=booster is not None, explain=explain
+        )
         trees = Trees(forest, json.loads(forest.schema())["output"])
         if booster is None:
             trees.hashed = set(estimator.get_cat_feature_indices())
@@ -71,14 +73,16 @@ def read(estimator: Any, data: Any) -> Trees | None:
     return trees
 
 
-def _xgboost(file: bytes, estimator: Any, booster: Any, declared: dict[int, list[Any]]) -> Trees:
+def _xgboost(
+    file: bytes, estimator: Any, booster: Any, declared: dict[int, list[Any]], explain: bool
+) -> Trees:
     # Only the wrapper's own predictions stop at the best iteration.
     all_trees = estimator is booster
     try:
-        forest = Forest.read(file, all_trees=all_trees, category_codes=False)
+        forest = Forest.read(file, all_trees=all_trees, category_codes=False, explain=explain)
     except ModelError:
         # It garbles some names in its file. The sample's type has them whole.
-        forest = Forest.read(file, all_trees=all_trees, category_codes=True)
+        forest = Forest.read(file, all_trees=all_trees, category_codes=True, explain=explain)
     schema = json.loads(forest.schema())
     # It means to refuse an unseen category. When it does not, the code depends on the frame's type.
     trees = Trees(forest, schema["output"], refuses_unseen=True, misses_gaps=True)

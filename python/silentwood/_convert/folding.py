@@ -22,7 +22,7 @@ Input = tuple[int, float, list[tuple[float, float]]]
 class Folding:
     """A member whose steps have been traced."""
 
-    def __init__(self, member: Member, sample: Sample) -> None:
+    def __init__(self, member: Member, sample: Sample, explain: bool) -> None:
         self.member, self.sample, tracer = member, sample, Tracer(sample)
         self.given = tracer.steps(member.steps)
         self.stage = tracer.steps(scikit.own_steps(member.estimator), self.given)
@@ -31,7 +31,8 @@ class Folding:
             # A step that makes categories of text knows only those of the rows that it is given.
             cells = {at: column.cells for at, column in enumerate(sample.columns)}
             data = self.stage.run(sample.build(cells))
-        trees = scikit.read(member.estimator) or boosters.read(member.estimator, data)
+        trees = scikit.read(member.estimator, explain)
+        trees = trees or boosters.read(member.estimator, data, explain)
         if trees is None:
             raise ConversionError(
                 f"{type(member.estimator).__name__} is not a supported forest; use XGBoost, "

@@ -22,7 +22,7 @@ def guess_rows(estimator: Any, member: Member) -> Any:
     names, file = column_names(estimator), boosters.saved(member.estimator)
     features = []
     if file is not None and not member.steps:
-        forest = Forest.read(file, all_trees=True, category_codes=False)
+        forest = Forest.read(file, all_trees=True, category_codes=False, explain=False)
         features = json.loads(forest.schema())["features"]
     count = len(names or features) or getattr(estimator, "n_features_in_", 0)
     if not count:

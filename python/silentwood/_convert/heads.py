@@ -27,7 +27,10 @@ _LINKS: dict[str, tuple[_Function, _Function]] = {
 
 
 def calibrate(calibrated: Any, forests: list[Forest], is_float32: bool) -> Forest:
-    """One forest with the margins of all folds, followed by their curves."""
+    """One forest with the margins of all folds, followed by their curves.
+
+    Contributions stay those of each fold's own estimator.
+    """
     folds, classes = calibrated.calibrated_classifiers_, calibrated.classes_
     method, inner = calibrated.method, _output(forests[0])
     if method not in ("sigmoid", "isotonic"):
@@ -43,12 +46,12 @@ def calibrate(calibrated: Any, forests: list[Forest], is_float32: bool) -> Fores
     if (method, len(folds), margins) == ("sigmoid", 1, 1) and link in ("Identity", "Shares"):
         # This one is only another logistic link, so its constants move into the leaves.
         curve = curves[0][0]["Sigmoid"]
-        forests[0].rescale([(-curve["slope"] * scales[0], -curve["offset"])])
+        forests[0].rescale_scores([(-curve["slope"] * scales[0], -curve["offset"])])
         return _joined(forests, with_classes(regression(1, "Logistic"), classes, {"Above": TIE}))
 
     magnified = _MAGNIFIED if method == "isotonic" else 1.0
     for forest, scale in zip(forests, scales, strict=True):
-        forest.rescale([(scale * magnified, 0.0)] * margins)
+        forest.rescale_scores([(scale * magnified, 0.0)] * margins)
     calibration = {"folds": curves, "rounding": _FLOAT32_RESPONSE if is_float32 else 0.0}
     output = regression(margins * len(folds), link)
     output |= {"scale": 1 / magnified, "calibration": calibration}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,25 @@ _HISTOGRAM = "BaseHistGradientBoosting"
 _LINKS = {"IdentityLink": "Identity", "LogLink": "Exp"}
 
 
+@dataclass
+class _Ensemble:
+    """What a reader finds in an estimator."""
+
+    output: Output
+    trees: Iterable[Tree]
+    base: Any = 0
+    precision: str = "Float32"
+
+
 def own_steps(estimator: Any) -> list[tuple[str, Any]]:
     """Histogram boosting encodes its categorical columns itself, and moves them to the front."""
     encoder = estimator._preprocessor if is_a(estimator, "sklearn", _HISTOGRAM) else None
     return [] if encoder is None else [("categorical_features", encoder)]
 
 
-def read(estimator: Any) -> Trees | None:
+def read(estimator: Any, explain: bool) -> Trees | None:
     """The trees of an estimator, or None if it is of no kind known here."""
-    readers = {
+    readers: dict[str, Callable[[Any], _Ensemble]] = {
         "BaseDecisionTree": lambda tree: _averaged(tree, [tree]),
         "ForestClassifier": lambda forest: _averaged(forest, forest.estimators_),
         "ForestRegressor": lambda forest: _averaged(forest, forest.estimators_),
@@ -35,14 +46,14 @@ def read(estimator: Any) -> Trees | None:
         "IsolationForest": _isolation_forest,
     }
     found = (read(estimator) for kind, read in readers.items() if is_a(estimator, "sklearn", kind))
-    return next(found, None)
+    return next((_forest(estimator, ensemble, explain) for ensemble in found), None)
 
 
-def _averaged(estimator: Any, trees: list[Any]) -> Trees:
+def _averaged(estimator: Any, trees: list[Any]) -> _Ensemble:
     if not hasattr(estimator, "classes_"):
         output = regression(estimator.n_outputs_)
         nodes = (_tree(tree, tree.tree_.value[:, :, 0] / len(trees)) for tree in trees)
-        return _forest(estimator, output, nodes)
+        return _Ensemble(output, nodes)
     if estimator.n_outputs_ > 1:
         raise ConversionError(
             f"this {type(estimator).__name__} has several targets; train one for each"
@@ -53,10 +64,10 @@ def _averaged(estimator: Any, trees: list[Any]) -> Trees:
         weights = tree.tree_.value[:, 0, :]
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))[:, -output["margins"] :]
 
-    return _forest(estimator, output, (_tree(tree, shares(tree) / len(trees)) for tree in trees))
+    return _Ensemble(output, (_tree(tree, shares(tree) / len(trees)) for tree in trees))
 
 
-def _adaboost(estimator: Any) -> Trees:
+def _adaboost(estimator: Any) -> _Ensemble:
     classes = len(estimator.classes_)
     if not all(is_a(tree, "sklearn", "BaseDecisionTree") for tree in estimator.estimators_):
         kind = type(estimator.estimators_[0]).__name__
@@ -71,10 +82,10 @@ def _adaboost(estimator: Any) -> Trees:
 
     weights = estimator.estimator_weights_ / estimator.estimator_weights_.sum()
     pairs = zip(estimator.estimators_, weights, strict=False)
-    return _forest(estimator, output, (_tree(tree, votes(tree, weight)) for tree, weight in pairs))
+    return _Ensemble(output, (_tree(tree, votes(tree, weight)) for tree, weight in pairs))
 
 
-def _gradient_boosting(estimator: Any) -> Trees:
+def _gradient_boosting(estimator: Any) -> _Ensemble:
     start = estimator.init_
     if start != "zero" and not is_a(start, "sklearn", "DummyClassifier", "DummyRegressor"):
         raise ConversionError(
@@ -92,10 +103,10 @@ def _gradient_boosting(estimator: Any) -> Trees:
         for tree, unit in zip(stage, units, strict=True)
     )
     base = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_)))
-    return _forest(estimator, output, trees, base)
+    return _Ensemble(output, trees, base)
 
 
-def _histogram_boosting(estimator: Any) -> Trees:
+def _histogram_boosting(estimator: Any) -> _Ensemble:
     link = type(estimator._loss.link).__name__
     if hasattr(estimator, "classes_"):
         output = _classifier(estimator, _logistic_or_softmax(estimator))
@@ -116,6 +127,7 @@ def _histogram_boosting(estimator: Any) -> Trees:
             threshold=_floats(nodes["num_threshold"]),
             missing_left=_integers(nodes["missing_go_to_left"]),
             amounts=_floats(nodes["value"][:, None] * unit),
+            covers=_floats(nodes["count"]),
             # Its encoder makes every unknown category missing, so any other code may go right.
             codes_right=[
                 (int(at), np.flatnonzero(goes_left[nodes["bitset_idx"][at]] == 0).tolist())
@@ -127,10 +139,10 @@ def _histogram_boosting(estimator: Any) -> Trees:
     trees = (
         tree(*pair) for stage in estimator._predictors for pair in zip(stage, units, strict=True)
     )
-    return _forest(estimator, output, trees, estimator._baseline_prediction, "Float64")
+    return _Ensemble(output, trees, estimator._baseline_prediction, "Float64")
 
 
-def _isolation_forest(estimator: Any) -> Trees:
+def _isolation_forest(estimator: Any) -> _Ensemble:
     from sklearn.ensemble._iforest import _average_path_length
 
     total = len(estimator.estimators_) * _average_path_length([estimator.max_samples_])[0]
@@ -146,9 +158,7 @@ def _isolation_forest(estimator: Any) -> Trees:
         is_subset = len(features) < estimator.n_features_in_
         return _tree(tree, depths / total, features if is_subset else None)
 
-    return _forest(
-        estimator, output, map(tree, estimator.estimators_, estimator.estimators_features_)
-    )
+    return _Ensemble(output, map(tree, estimator.estimators_, estimator.estimators_features_))
 
 
 def _logistic_or_softmax(estimator: Any) -> str:
@@ -173,17 +183,18 @@ def _tree(estimator: Any, amounts: Floats, features: Any = None) -> Tree:
         threshold=_floats(nodes.threshold),
         missing_left=_integers(nodes.missing_go_to_left),
         amounts=_floats(amounts),
+        covers=_floats(nodes.weighted_n_node_samples),
         codes_right=[],
     )
 
 
-def _forest(
-    estimator: Any, output: Output, trees: Iterable[Tree], base: Any = 0, precision: str = "Float32"
-) -> Trees:
+def _forest(estimator: Any, ensemble: _Ensemble, explain: bool) -> Trees:
+    output, precision = ensemble.output, ensemble.precision
     features = [{"name": "", "categories": None}] * estimator.n_features_in_
     schema = {"features": features, "named": False, "precision": precision, "output": output}
-    base = np.broadcast_to(np.ravel(base), output["margins"]).astype(float).tolist()
-    return Trees(Forest.from_trees(json.dumps(schema), base, list(trees)), output)
+    base = np.broadcast_to(np.ravel(ensemble.base), output["margins"]).astype(float).tolist()
+    forest = Forest.from_trees(json.dumps(schema), base, list(ensemble.trees), explain=explain)
+    return Trees(forest, output)
 
 
 def _integers(values: Any) -> bytes:

@@ -70,6 +70,16 @@ impl CapsArgs {
         if earlier.report().has_decision_threshold && !model.report().has_decision_threshold {
             console::warn("the earlier model has a --decision-threshold, and this one has none");
         }
+        match [&earlier, &model].map(|model| model.explanation().map(Model::manifest)) {
+            [Some(_), None] => {
+                console::warn("the earlier model has --explain, and this one has not")
+            }
+            [Some(before), Some(now)] if before != now => console::warn(
+                "an explanation has caps of its own, so clients that ask for contributions will \
+                 see another manifest",
+            ),
+            _ => {}
+        }
         Ok(model)
     }
 }

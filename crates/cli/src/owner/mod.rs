@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use silentwood::{
-    Comparison, Model, ModelError, Options, OptionsError, Reveal, Schema, Validation,
+    Comparison, Explain, Model, ModelError, Options, OptionsError, Reveal, Schema, Validation,
 };
 
 pub use self::caps::CapsArgs;
@@ -62,6 +62,9 @@ pub struct OwnerArgs {
     /// Reject malformed queries: a reply opens only if the message before it was well formed
     #[arg(long)]
     guard: bool,
+    /// Let clients ask what each feature contributed, which tells them much more of the model than scores do
+    #[arg(long, value_name = "METHOD")]
+    explain: Option<Explained>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -78,6 +81,14 @@ enum Revealed {
     Scores,
     /// The class, and nothing more
     Label,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Explained {
+    /// The training library's exact TreeSHAP values
+    Shap,
+    /// The change in the mean at each split of the row's path, for trees too deep for the other
+    Path,
 }
 
 impl OwnerArgs {
@@ -106,6 +117,10 @@ impl OwnerArgs {
         options.reveal = self.reveal.map(|revealed| match revealed {
             Revealed::Scores => Reveal::Scores,
             Revealed::Label => Reveal::Label,
+        });
+        options.explain = self.explain.map(|explained| match explained {
+            Explained::Shap => Explain::Shap,
+            Explained::Path => Explain::Path,
         });
         options.decision_threshold = self.decision_threshold;
         options.guard = self.guard;
@@ -157,7 +172,7 @@ impl OwnerArgs {
                 "{name} is compiled, so its options and caps are fixed; leave them out, or \
                  compile the original model again"
             ))),
-            ModelError::Options(error @ OptionsError::GuardedRangeCover) => {
+            ModelError::Options(error @ (OptionsError::GuardedRangeCover | OptionsError::ExplainedLabel)) => {
                 anyhow::Error::new(Usage(error.to_string()))
             }
             error => anyhow::Error::new(error).context(name.to_owned()),

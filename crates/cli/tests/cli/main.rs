@@ -4,6 +4,7 @@ mod cases;
 mod commands;
 mod distrust;
 mod doubts;
+mod explain;
 #[cfg(feature = "federated")]
 mod federate;
 mod guard;
