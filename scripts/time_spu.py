@@ -62,7 +62,11 @@ class Forest:
                 "tree_param": {"num_nodes": str(nodes), "size_leaf_vector": "1"},
             }
 
-        model = {"trees": [tree(number) for number in range(TREES)], "tree_info": [0] * TREES}
+        model = {
+            "gbtree_model_param": {"num_trees": str(TREES), "num_parallel_tree": "1"},
+            "trees": [tree(number) for number in range(TREES)],
+            "tree_info": [0] * TREES,
+        }
         sizes = {"base_score": "0", "num_class": "0", "num_feature": str(FEATURES)}
         learner = {
             "gradient_booster": {"name": "gbtree", "model": model},
@@ -116,9 +120,11 @@ def free_address() -> str:
 
 
 def time_spu(forest: Forest, rows: Array, batches: list[int], transfer: str) -> None:
-    config = libspu.RuntimeConfig(protocol=libspu.ProtocolKind.CHEETAH, field=libspu.FieldType.FM64)
+    # The module does not export the kinds of transfer.
+    config, settings = libspu.RuntimeConfig(), {"protocol": "CHEETAH", "field": "FM64"}
+    cheetah = {"cheetah_2pc_config": {"ot_kind": f"YACL_{transfer}"}}
+    config.ParseFromJsonString(json.dumps(settings | cheetah))
     config.experimental_enable_colocated_optimization = True
-    config.cheetah_2pc_config.ot_kind = getattr(libspu.CheetahOtKind, f"YACL_{transfer}")
     link, io = libspu.link.Desc(), api.Io(2, config)
     for party in ("client", "owner"):
         link.add_party(party, free_address())
