@@ -12,6 +12,8 @@ use silentwood_core::plan::twin::Twin;
 use crate::forests::Recipe;
 use crate::sheets::{tampering, three_shards};
 
+type Change<'a> = &'a dyn Fn(&mut [u64]);
+
 const MINUS_ONE: u32 = MODULUS - 1;
 
 /// Three classes behind a label, in three shards, with four lanes of cells and sixteen of coins.
@@ -150,7 +152,7 @@ fn a_malformed_row_of_a_sheet_or_under_a_ticket_reads_only_noise() {
                 std::mem::discriminant(&exchange.round) == std::mem::discriminant(&target.round);
             same && exchange.number == target.number
         };
-        let read = |change: &dyn Fn(&mut [u64])| {
+        let read = |change: Change| {
             let mut view = Vec::new();
             let change = |exchange: &Exchange, inputs: &mut [u64]| {
                 is_target(exchange).then(|| change(inputs));
@@ -162,10 +164,9 @@ fn a_malformed_row_of_a_sheet_or_under_a_ticket_reads_only_noise() {
         };
         // The seed is fixed, so a reply that opens differs from this one in few outputs.
         let honest = read(&|_| {});
-        let opens = |change: &dyn Fn(&mut [u64])| {
-            read(change).iter().zip(&honest).filter(|(a, b)| a == b).count() > 2
-        };
-        let changes: [&dyn Fn(&mut [u64]); 4] = match target.round {
+        let opens =
+            |change: Change| read(change).iter().zip(&honest).filter(|(a, b)| a == b).count() > 2;
+        let changes: [Change; 4] = match target.round {
             // A cell's first input says that it is present, and the top digit of 1.0 is 11.
             Round::Compare => {
                 [&|x| x[0] = 0, &|x| x[3] = 0, &|x| x[14] = 1, &|x| *x.last_mut().unwrap() = 2]
@@ -175,7 +176,7 @@ fn a_malformed_row_of_a_sheet_or_under_a_ticket_reads_only_noise() {
             }],
         };
         assert!(!changes.into_iter().any(opens), "{:?} for {purpose:?}", target.round);
-        let well_formed: &dyn Fn(&mut [u64]) = match target.round {
+        let well_formed: Change = match target.round {
             Round::Compare => &|x| x[12] = 1,
             _ => &|x| (x[0], x[2]) = (x[0] ^ 1, (x[0] ^ 1) & x[1]),
         };

@@ -205,9 +205,9 @@ fn shards_agree_too() {
 }
 
 #[test]
-fn twenty_classes_take_several_runs_of_duels() {
+fn eighteen_classes_take_several_runs_of_duels() {
     let (mut forest, mut options) =
-        (Recipe { margins: 20, trees: 40, ..Recipe::SMALL }.grow(), options(Comparison::Blind));
+        (Recipe { margins: 18, trees: 40, ..Recipe::SMALL }.grow(), options(Comparison::Blind));
     (options.reveal, options.guard) = (Some(Reveal::Label), true);
     let (model, rows) = (forest.model(&options), forest.rows(1));
     assert!(SheetLayout::of(model.manifest()).unwrap().rounds[3].len() > 1);

@@ -2,36 +2,41 @@
 //!
 //! A multiple of the slot modulus takes every plaintext to zero, and multiplies the noise. The
 //! factor is a secret polynomial: a number would have divisors, and noise of `Q` over one of those
-//! would vanish.
+//! would vanish. Noise in a small ideal of the ring still stays in it, where it can be guessed and
+//! taken off again. Only many independent [fuses](crate::SlotwiseRing::fuse) stop that.
 
 use rand::CryptoRng;
 
 use crate::ciphertext::Ciphertext;
+use crate::format::ReplyFormat;
+use crate::poly::Poly;
+use crate::reply::uniform_noise;
 use crate::ring::Ring;
-use crate::sample;
+
+/// The noise is turned up to a deviation this many bits below the flood. Twelve deviations then take
+/// a fortieth of what decryption bears, which leaves ten to the rounding.
+const BITS_BELOW_FLOOD: u32 = 8;
 
 impl Ring {
-    /// The widest factor of [`noise_alone`](Self::noise_alone).
-    pub const MOST_GAIN_BITS: u32 = 18;
-
-    /// An encryption of zero. Its noise is that of `ciphertext`, times the slot modulus and a
-    /// polynomial whose coefficients are uniform among the `2^bits` nearest to zero.
-    pub fn noise_alone(
+    /// An encryption of zero whose noise is that of `ciphertext`, times a random polynomial.
+    ///
+    /// If that noise has at most this `deviation`, a reply of this `format` can take the result on top
+    /// of its flood. With about a hundred times as much, it no longer decrypts.
+    pub fn loud_zero(
         &self,
         ciphertext: &Ciphertext,
-        bits: u32,
+        deviation: f64,
+        format: ReplyFormat,
         rng: &mut impl CryptoRng,
     ) -> Ciphertext {
-        assert!((1..=Self::MOST_GAIN_BITS).contains(&bits));
-        let (t, mut factor) = (self.slot_modulus(), sample::bits(self.degree, bits, rng));
-        factor.iter_mut().for_each(|coefficient| *coefficient *= t);
-        let factor = self.lift(&factor, t << bits, ciphertext.primes());
-        self.multiply_accumulate(&[(&factor, ciphertext)])
-    }
-
-    /// What that multiplies the noise's deviation by.
-    pub fn gain(degree: usize, slot_modulus: u64, bits: u32) -> f64 {
-        let mean_square = (4f64.powi(bits as i32) + 2.0) / 12.0;
-        slot_modulus as f64 * (degree as f64 * mean_square).sqrt()
+        let (t, primes) = (self.slot_modulus(), ciphertext.primes());
+        let least = deviation * t as f64 * (self.degree as f64 / 3.0).sqrt();
+        let bits = format.flood_bits.saturating_sub(BITS_BELOW_FLOOD + least.log2().ceil() as u32);
+        let (small, mut factor) =
+            (uniform_noise(self, bits, primes, rng), Poly::scratch(self.degree, primes));
+        for (prime, component) in factor.components_mut().enumerate() {
+            self.kernel.combine(self.primes[prime], component, 0, &[(small.component(prime), t)]);
+        }
+        self.multiply_accumulate(&[(&self.to_evaluations(&factor), ciphertext)])
     }
 }

@@ -4,10 +4,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::format::ReplyFormat;
 use crate::modular::{inverse, multiply};
+use crate::poly::Poly;
 use crate::random::rng;
-use crate::reply::{Hidden, flood};
+use crate::reply::{Hidden, uniform_noise};
 use crate::ring::Ring;
 use crate::secret::SecretKey;
 use crate::tally::Work;
@@ -122,16 +122,34 @@ pub fn noise(ring: &Ring, secret: &SecretKey, ciphertext: &[u64], t: u64) -> Vec
 
 /// A client's ciphertext in its wire form, with more noise: uniform within `2^bits` of zero.
 pub fn with_noise(ring: &Ring, ciphertext: &[u8], bits: u32) -> Vec<u8> {
-    let (primes, degree) = (ring.data_primes(), ring.degree);
-    let mut body = ring.read(ciphertext, primes).expect("it is a client's").body().clone();
-    let format = ReplyFormat {
-        flood_bits: bits,
-        primes,
-        plain_modulus: ring.slot_modulus(),
-        bits: [0; 2],
-        coefficients: degree,
-    };
-    ring.add(&mut body, &ring.to_evaluations(&flood(ring, format, &mut rng())));
+    let noise = uniform_noise(ring, bits, ring.data_primes(), &mut rng());
+    with_body_plus(ring, ciphertext, &ring.to_evaluations(&noise))
+}
+
+/// The same with `Q / divisor` times a polynomial, which lies in a small ideal if that does.
+pub fn with_fraction(
+    ring: &Ring,
+    ciphertext: &[u8],
+    coefficients: &[u64],
+    divisor: u64,
+) -> Vec<u8> {
+    let (mut noise, primes) = (ring.empty_sum(ring.data_primes()).body().clone(), &ring.primes);
+    let remainder =
+        primes[..noise.primes()].iter().fold(1, |product, &q| multiply(product, q, divisor));
+    for (component, &q) in noise.components_mut().zip(primes) {
+        // `Q` less its remainder, over the divisor.
+        let step = multiply(q - remainder, inverse(divisor, q), q);
+        component
+            .iter_mut()
+            .zip(coefficients)
+            .for_each(|(x, &times)| *x = multiply(step, times, q));
+    }
+    with_body_plus(ring, ciphertext, &ring.to_evaluations(&noise))
+}
+
+fn with_body_plus(ring: &Ring, ciphertext: &[u8], noise: &Poly) -> Vec<u8> {
+    let mut body = ring.read(ciphertext, noise.primes()).expect("it is a client's").body().clone();
+    ring.add(&mut body, noise);
     ring.write_seeded(ciphertext.first_chunk().expect("it has been read"), &body)
 }
 

@@ -46,11 +46,6 @@ impl PublicZero {
         ring.add_scaled(&mut ciphertext.0[0], coefficients, plain_modulus);
         ciphertext
     }
-
-    /// Gives a ciphertext a mask that whoever made it could not foresee.
-    pub fn refresh(self, ring: &Ring, ciphertext: &mut Ciphertext) {
-        ring.add_to(ciphertext, &self.0);
-    }
 }
 
 #[cfg(feature = "wide")]

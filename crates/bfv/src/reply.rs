@@ -12,6 +12,7 @@ use crate::format::ReplyFormat;
 use crate::keys::EvaluationKeys;
 use crate::modular::fractions;
 use crate::poly::Poly;
+use crate::residues::Modulus;
 use crate::ring::Ring;
 use crate::sample;
 
@@ -45,7 +46,10 @@ impl Flood {
         let zero = ring.multiply_accumulate(&[(&ternary, &keys.public)]);
         Self {
             zero,
-            errors: [flood(ring, format, rng), ring.small_error(format.primes, rng)],
+            errors: [
+                uniform_noise(ring, format.flood_bits, format.primes, rng),
+                ring.small_error(format.primes, rng),
+            ],
             format,
         }
     }
@@ -58,6 +62,14 @@ impl Flood {
     /// A flood that also adds a plaintext, given by its coefficients.
     pub(crate) fn adding(mut self, ring: &Ring, coefficients: &[u64]) -> Self {
         ring.add_scaled_coefficients(&mut self.errors[0], coefficients, self.format.plain_modulus);
+        self
+    }
+
+    /// One of a format modulo 2 that also adds a bit to the first coefficient: `(Q + 1) / 2` times it.
+    pub(crate) fn adding_bit(mut self, ring: &Ring, bit: u8) -> Self {
+        for (component, &q) in self.errors[0].components_mut().zip(&ring.primes) {
+            component[0] = Modulus(q).add(component[0], q.div_ceil(2) * u64::from(bit));
+        }
         self
     }
 
@@ -95,19 +107,24 @@ impl Hidden {
     }
 }
 
-/// Coefficients that are uniform in `-2^flood_bits..2^flood_bits`, drawn in pieces.
-pub(crate) fn flood(ring: &Ring, format: ReplyFormat, rng: &mut impl CryptoRng) -> Poly {
-    let width = format.flood_bits + 1;
+/// Coefficients that are uniform in `-2^bits..2^bits`, drawn in pieces.
+pub(crate) fn uniform_noise(
+    ring: &Ring,
+    bits: u32,
+    primes: usize,
+    rng: &mut impl CryptoRng,
+) -> Poly {
+    let width = bits + 1;
     let shifts = (0..width).step_by(PIECE_BITS as usize);
     let pieces: Vec<_> = shifts
         .map(|shift| (sample::bits(ring.degree, PIECE_BITS.min(width - shift), rng), shift))
         .collect();
-    let mut flood = Poly::scratch(ring.degree, format.primes);
+    let mut flood = Poly::scratch(ring.degree, primes);
     for (component, &q) in flood.components_mut().zip(&ring.primes) {
         let power = |exponent| (0..exponent).fold(1, |power, _| 2 * power % q);
         let terms: Vec<_> =
             pieces.iter().map(|(piece, shift)| (&piece[..], power(*shift))).collect();
-        component.fill(q - power(format.flood_bits));
+        component.fill(q - power(bits));
         ring.kernel.combine(q, component, 1, &terms);
     }
     flood

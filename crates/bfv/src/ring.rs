@@ -243,7 +243,6 @@ impl Ring {
     }
 
     /// Turns coefficients into evaluations.
-    #[cfg(any(feature = "seal", feature = "instruments"))]
     pub(crate) fn to_evaluations(&self, coefficients: &[u64]) -> Poly {
         let mut poly = Poly::scratch(self.degree, coefficients.len() / self.degree);
         for (prime, (out, component)) in

@@ -42,6 +42,7 @@ pub struct SlotwiseParameters {
 pub struct SlotwiseRing {
     ring: Ring,
     format: ReplyFormat,
+    fuse_format: ReplyFormat,
 }
 
 /// A ciphertext in the form that its kernel multiplies fastest.
@@ -69,6 +70,11 @@ impl SlotwiseParameters {
     /// How replies are flooded and rounded.
     pub fn reply_format(self) -> ReplyFormat {
         ReplyFormat::new(self.sizes(), self.modulus.0, self.primes, self.degree)
+    }
+
+    /// The same for a [fuse](SlotwiseRing::fuse).
+    pub fn fuse_format(self) -> ReplyFormat {
+        ReplyFormat::new(self.sizes(), 2, self.primes, 1)
     }
 
     /// The size of a fresh ciphertext, and of the public key.
@@ -100,7 +106,7 @@ impl SlotwiseRing {
         let sizes = Parameters { primes, ..parameters.sizes() };
         let mut ring = Ring::with_slot_modulus(kernel, sizes, parameters.modulus.0)?;
         ring.data_primes = parameters.primes;
-        Ok(Self { ring, format: parameters.reply_format() })
+        Ok(Self { ring, format: parameters.reply_format(), fuse_format: parameters.fuse_format() })
     }
 
     /// A new secret key, and the wire form of its public key.
@@ -181,6 +187,20 @@ impl SlotwiseRing {
     ) -> Hidden {
         let flood = Flood::new(&self.ring, keys, self.format, &mut rng());
         flood.adding(&self.ring, &self.encode(constants)).hide(&self.ring, sum)
+    }
+
+    /// A reply of one bit, which arrives only if the noise of `sum` is not far above this `deviation`.
+    /// One coefficient of its [`Ring::loud_zero`] is sent, under a flood that is a quarter as
+    /// wide as the whole modulus. So no pattern is left to tell the noise from the bit.
+    pub fn fuse(&self, sum: &Ciphertext, deviation: f64, bit: u8, keys: &EvaluationKeys) -> Hidden {
+        let (ring, mut rng) = (&self.ring, rng());
+        let flood = Flood::new(ring, keys, self.fuse_format, &mut rng).adding_bit(ring, bit);
+        flood.hide(ring, ring.loud_zero(sum, deviation, self.fuse_format, &mut rng))
+    }
+
+    /// What decrypts those.
+    pub fn fuse_decryptor(&self, key: &SlotwiseKey) -> Result<Decryptor, Error> {
+        key.secret.decryptor(&self.ring, self.fuse_format)
     }
 
     /// The slots of a reply. Any bytes of the right length decrypt to something.

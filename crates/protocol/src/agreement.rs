@@ -35,8 +35,7 @@ impl Agreement {
         let ring = Arc::new(Ring::new(kernel, parameters_of(manifest).ring())?);
         let (keys, sheet) = (key_set(manifest, &ring), SheetLayout::of(manifest).map(Arc::new));
         let is_blind = manifest.caps().comparison() == Comparison::Blind;
-        let bit_layout =
-            is_blind.then(|| layout_of(manifest).paths.bit_layout()).unwrap_or_default();
+        let bit_layout = if is_blind { layout_of(manifest).paths.bit_layout() } else { Vec::new() };
         let (manifest, copies) = (manifest.clone(), Default::default());
         Ok(Self { manifest, ring, keys, sheet, kernel, bit_layout, copies })
     }

@@ -19,7 +19,7 @@
 //! so a forged lock gives it noise, which it answers as usual.
 
 use rand::rngs::ChaCha12Rng;
-use rand::{Rng, SeedableRng};
+use rand::{Rng, RngExt, SeedableRng};
 use sha2::{Digest, Sha256};
 
 use crate::linear::MODULUS;
@@ -34,9 +34,8 @@ pub struct TrialSums([u64; TRIALS]);
 /// What a reply is wrapped in. Secret, and for one reply.
 pub struct Combination([u8; 32]);
 
-/// A combination that is being made of residues. Secret.
-#[derive(Default)]
-pub struct Combining(Sha256);
+/// The residues that wrap one row's outputs in a sheet. Secret.
+pub struct Wrapping(ChaCha12Rng);
 
 impl TrialSums {
     /// Adds the square of a residue.
@@ -65,36 +64,37 @@ impl TrialSums {
 
     /// After the last output of a lock.
     pub fn combination(self) -> Combination {
-        let mut combining = Combining::default();
-        combining.add(&self.0.map(|sum| sum % u64::from(MODULUS)));
-        combining.finish()
-    }
-}
-
-impl Combining {
-    /// Hashes each as four bytes.
-    pub fn add(&mut self, residues: &[u64]) {
-        let bytes = residues.iter().flat_map(|&residue| (residue as u32).to_le_bytes());
-        self.0.update(bytes.collect::<Vec<_>>());
-    }
-
-    /// After the last ones.
-    pub fn finish(self) -> Combination {
-        Combination(self.0.finalize().into())
+        let residues = self.0.map(|sum| ((sum % u64::from(MODULUS)) as u32).to_le_bytes());
+        Combination::of(residues.as_flattened())
     }
 }
 
 impl Combination {
+    /// That of a secret.
+    pub fn of(secret: &[u8]) -> Self {
+        Self(Sha256::digest(secret).into())
+    }
+
     /// Wraps or unwraps the bytes of a reply's ciphertext with this number.
     pub fn wrap(&self, number: usize, bytes: &mut [u8]) {
-        let (mut rng, mut stream) = (self.stream(), vec![0; bytes.len()]);
+        let (mut rng, mut stream) = (ChaCha12Rng::from_seed(self.0), vec![0; bytes.len()]);
         rng.set_stream(number as u64);
         rng.fill_bytes(&mut stream);
         bytes.iter_mut().zip(stream).for_each(|(byte, other)| *byte ^= other);
     }
 
-    /// Where the residues come from that wrap one row's outputs in a sheet.
-    pub fn stream(&self) -> ChaCha12Rng {
-        ChaCha12Rng::from_seed(self.0)
+    /// For a reply of residues instead.
+    pub fn wrapping(self) -> Wrapping {
+        Wrapping(ChaCha12Rng::from_seed(self.0))
+    }
+}
+
+impl Wrapping {
+    /// The next ones, each within 2^-32 of uniform. No draw is repeated: a server can choose the
+    /// combination by a cell, and would see the time that it took.
+    pub fn draw(&mut self, count: usize) -> impl Iterator<Item = u64> + use<> {
+        let mut words = vec![0u32; count];
+        self.0.fill(&mut words[..]);
+        words.into_iter().map(|word| (word % MODULUS).into())
     }
 }

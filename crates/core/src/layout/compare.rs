@@ -19,6 +19,13 @@ use crate::linear::{Groups, Lanes, Shape};
 use crate::schema::Schema;
 
 pub(super) const DIGIT_BITS: u32 = 4;
+/// The bits that stand for one digit in a sheet.
+pub(crate) const DIGIT_STEPS: usize = (1 << DIGIT_BITS) - 1;
+
+/// Those that stand for a cell of so many digits.
+pub(crate) fn cell_bits(digits: usize) -> usize {
+    1 + digits * DIGIT_STEPS
+}
 
 /// The public layout of one shard's comparisons.
 #[derive(Clone, Copy, Debug)]

@@ -115,17 +115,14 @@ fn work(round: Round, layout: &Layout, parameters: &Parameters) -> Work {
     layout.lock(round, 1).map_or(unguarded, |layout| unguarded + lock(&layout, parameters))
 }
 
-/// Refreshing each ciphertext, and its maps with their noise turned up.
+/// The maps of each ciphertext, and turning up its noise.
 fn lock(lock: &LockLayout, parameters: &Parameters) -> Work {
     let primes = parameters.primes;
     let output = |shape| {
-        map(&shape, primes, 0)
-            + transforms(primes)
-            + products(2 * primes)
-            + reply(parameters, primes, MODULUS.into(), parameters.degree)
+        map(&shape, primes, 0) + reply(parameters, primes, MODULUS.into(), parameters.degree)
     };
-    let refreshing = transforms(3 * primes) + products(2 * primes);
-    lock.shapes().map(output).fold(refreshing, Work::add) * lock.inputs
+    lock.shapes().map(output).fold(transforms(primes) + products(2 * primes), Work::add)
+        * lock.inputs
 }
 
 /// The work of a map, of whose diagonals `encoded` are ready.

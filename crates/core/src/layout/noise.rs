@@ -12,6 +12,9 @@ use crate::linear::{MODULUS, Shape};
 /// A centred binomial error over 42 bits, and the rounding of the scaled plaintext.
 const FRESH: f64 = 10.5 + 0.25;
 
+/// No layout with the blind comparison has more rotation keys.
+pub const MOST_KEYS: usize = 24;
+
 /// After the compare round of the blind comparison.
 pub fn compare(layout: &Layout, parameters: &Parameters) -> f64 {
     let selected = after_map(received(layout, parameters), &layout.compare.select, parameters);
@@ -36,17 +39,23 @@ pub fn leaves(layout: &Layout, parameters: &Parameters) -> f64 {
 
 /// After a duel or a verdict, whose groups are no lower. Zero if there is neither.
 pub fn label(layout: &Layout, parameters: &Parameters) -> f64 {
-    layout.label.map_or(0.0, |label| one_map(layout, parameters, &label.verdicts.shape()))
+    let input = received(layout, parameters);
+    layout.label.map_or(0.0, |label| after_map(input, &label.verdicts.shape(), parameters).sqrt())
 }
 
-/// After a single map of the client's slots, such as one of a lock.
-pub fn one_map(layout: &Layout, parameters: &Parameters, shape: &Shape) -> f64 {
-    after_map(received(layout, parameters), shape, parameters).sqrt()
+/// Of a client's ciphertext of slots, before any map.
+pub fn input(layout: &Layout, parameters: &Parameters) -> f64 {
+    received(layout, parameters).sqrt()
 }
 
 /// After a sum of `terms` fresh ciphertexts times plaintexts, in a sheet.
 pub fn slotwise(degree: usize, modulus: u64, terms: usize) -> f64 {
     (FRESH * degree as f64 * terms as f64).sqrt() * modulus as f64 / 2.0
+}
+
+/// Of a sum in which each of so many fresh ciphertexts is taken up to `times` times.
+pub(super) fn sum(ciphertexts: usize, times: usize) -> f64 {
+    (FRESH * ciphertexts as f64).sqrt() * times as f64
 }
 
 /// The fresh ciphertexts that a sheet's comparison is as noisy as. Each relation has two bits of
@@ -55,10 +64,11 @@ pub fn digit_terms(digits: usize) -> usize {
     5 * digits + (2 * digits).pow(2)
 }
 
-/// A guard adds a public-key encryption of zero: two errors times ternary polynomials, and one more.
+/// The canary starts as two errors times ternary polynomials and one more, and goes through each key.
 fn received(layout: &Layout, parameters: &Parameters) -> f64 {
-    let refreshing = FRESH * (1.0 + parameters.degree as f64 * 4.0 / 3.0);
-    if layout.is_guarded { FRESH + refreshing } else { FRESH }
+    let canary = FRESH * (1.0 + parameters.degree as f64 * 4.0 / 3.0)
+        + MOST_KEYS as f64 * key_switch(parameters);
+    if layout.is_guarded { FRESH + canary } else { FRESH }
 }
 
 fn range_cover(layout: &Layout, parameters: &Parameters) -> f64 {

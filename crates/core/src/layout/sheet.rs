@@ -26,7 +26,8 @@ use std::sync::Arc;
 use silentwood_bfv::{Modulus, SlotwiseParameters};
 
 use super::caps::Comparison;
-use super::compare::DIGIT_BITS;
+use super::compare::cell_bits;
+use super::fuses::{FUSE_SUMS, FUSES};
 use super::manifest::{Manifest, layout_of};
 use super::noise;
 use super::parameters::{PRIME_BITS, WIDEST_LIMB};
@@ -36,8 +37,6 @@ use super::sizing::hides;
 
 /// The rows that a sheet has slots for.
 pub const SHEET_ROWS: usize = 4096;
-/// The bits that stand for one digit.
-pub(crate) const DIGIT_STEPS: usize = (1 << DIGIT_BITS) - 1;
 /// A map's work grows with the square of its height. Up to 256, a form's value fits 32 bits.
 const HEIGHTS: Range<usize> = 2..257;
 /// Duels go in exchanges of this many positions, which bounds what a server holds.
@@ -149,7 +148,8 @@ impl SheetLayout {
     pub fn bytes(&self) -> usize {
         let bytes = |exchange: &Exchange| {
             (1 + exchange.uploads()) * exchange.parameters.upload_bytes()
-                + exchange.replies() * exchange.parameters.reply_bytes()
+                + exchange.fuses() * exchange.fuse_bytes()
+                + exchange.returned() * exchange.parameters.reply_bytes()
         };
         self.exchanges().map(bytes).sum()
     }
@@ -165,7 +165,7 @@ impl SheetLayout {
                 Round::Compare | Round::Paths => (exchange.uploads(), 0),
                 _ => (exchange.uploads(), 2 * exchange.height.pow(2)),
             };
-            let sums = exchange.lock.map_or(0, |lock| lock.fuses + lock.outputs() - lock.pins());
+            let sums = exchange.lock.map_or(0, |lock| FUSE_SUMS + lock.outputs() - lock.pins());
             let held = (ciphertexts + sums).saturating_mul(exchange.parameters.memory_bytes());
             held.saturating_add(SHEET_ROWS.saturating_mul(weights_per_row))
         };
@@ -202,9 +202,9 @@ impl SheetLayout {
             // A row's own forms, whose weights are small.
             _ => exchange.outputs.len() * (2 + exchange.height / 8),
         };
-        // A lock's weights take a quarter of the time and memory of other numbers.
+        // A lock's weights take far less time and memory than other numbers.
         let locks = self.exchanges().filter_map(|exchange| exchange.lock);
-        let locks = locks.map(|lock| lock.terms() / 4 + lock.outputs());
+        let locks = locks.map(|lock| lock.terms() / 16 + lock.outputs());
         self.exchanges().map(numbers).chain(locks).sum()
     }
 
@@ -235,9 +235,14 @@ impl Exchange {
         self.lock_outputs() + self.outputs.len()
     }
 
-    /// The ciphertexts that come before those, and belong to no row.
+    /// The fuses that come before those, and belong to no row.
     pub fn fuses(&self) -> usize {
-        self.lock.map_or(0, |lock| lock.fuses)
+        self.lock.map_or(0, |_| FUSES)
+    }
+
+    /// The size of each.
+    pub fn fuse_bytes(&self) -> usize {
+        self.parameters.fuse_format().len(self.parameters.degree)
     }
 
     /// The server's ciphertexts.
@@ -249,11 +254,6 @@ impl Exchange {
     pub fn modulus(&self) -> Modulus {
         self.parameters.modulus
     }
-}
-
-/// The bits that stand for a cell of so many digits.
-pub(crate) fn cell_bits(digits: usize) -> usize {
-    1 + digits * DIGIT_STEPS
 }
 
 /// The fewest primes, then the narrowest, that can flood a sum of so many products.

@@ -1,4 +1,4 @@
-//! The guard of one exchange of a sheet: a [lock](super::combination) for each row, and *fuses* for all.
+//! The [lock](super::combination) that each row has in an exchange of a sheet.
 //!
 //! A sheet has no copies, so only words are checked. A digit's word is the differences of its bits,
 //! which are one-hot if the cell is present and zero if not. Other bits go in pairs, with their
@@ -9,22 +9,19 @@
 //! word     present - (>= 1), (>= 1) - (>= 2), .., (>= 15)     x - xy, y - xy, xy
 //! ```
 //!
-//! A row's lock wraps its outputs slot by slot, so it works under a ticket too, but it cannot hide a
-//! ciphertext's noise. A fuse is a uniform plaintext plus the noise of some inputs, turned up. All
-//! fuses together give the combination that the bytes of the other replies are wrapped in:
+//! A row's lock wraps its outputs slot by slot, so it works under a ticket too. It cannot hide a
+//! ciphertext's noise, which is left to the [fuses](super::fuses):
 //!
 //! ```text
 //! replies   | fuses | pins, by word and trial | rests, by run of words and trial | outputs |
 //! ```
 
 use super::combination::TRIALS;
+use super::compare::{DIGIT_STEPS, cell_bits};
 use super::lock::WORD;
-use super::sheet::{DIGIT_STEPS, cell_bits};
 
 /// The products that one reply may sum.
 pub(super) const LOCK_TERMS: usize = 256;
-/// The inputs of one fuse. Each is twice as noisy there as in a product.
-pub const FUSE_INPUTS: usize = LOCK_TERMS / 2;
 const PAIR: usize = 3;
 
 /// The words of an exchange. Public.
@@ -32,8 +29,6 @@ const PAIR: usize = 3;
 pub struct SheetLock {
     /// Their number.
     pub words: usize,
-    /// The fuses of their inputs.
-    pub fuses: usize,
     /// Those of a cell, or `None` if they are pairs.
     digits: Option<usize>,
 }
@@ -42,7 +37,7 @@ impl SheetLock {
     /// For the inputs of cells of so many digits, or of pairs.
     pub(super) fn new(inputs: usize, digits: Option<usize>) -> Self {
         let words = digits.map_or(inputs / PAIR, |digits| inputs / cell_bits(digits) * digits);
-        Self { words, fuses: inputs.div_ceil(FUSE_INPUTS), digits }
+        Self { words, digits }
     }
 
     /// The inputs that so many bits take as pairs.
@@ -70,26 +65,52 @@ impl SheetLock {
 
     /// Those inputs, among the exchange's.
     pub fn inputs(&self, word: usize) -> impl Iterator<Item = usize> + use<> {
-        let (first, others) = match self.digits {
+        let (first, others) = self.first_inputs(word);
+        std::iter::once(first).chain(others..others + self.length() - 1)
+    }
+
+    /// The first of them, and the second, which the others follow.
+    #[inline(always)]
+    fn first_inputs(&self, word: usize) -> (usize, usize) {
+        match self.digits {
             Some(digits) => {
                 let present = word / digits * cell_bits(digits);
                 (present, present + 1 + word % digits * DIGIT_STEPS)
             }
             None => (PAIR * word, PAIR * word + 1),
-        };
-        std::iter::once(first).chain(others..others + self.length() - 1)
+        }
     }
 
-    /// Turns weights of a word's entries into weights of its inputs.
+    /// Writes a word's entries, given all of the exchange's inputs. They are not reduced.
+    #[inline(always)]
+    pub(crate) fn read_entries(&self, word: usize, inputs: &[u64], entries: &mut [i32; WORD]) {
+        let (first, others) = self.first_inputs(word);
+        let less = |input: usize, other: usize| inputs[input].wrapping_sub(inputs[other]) as i32;
+        if self.digits.is_some() {
+            let steps = &inputs[others..][..DIGIT_STEPS];
+            (entries[0], entries[DIGIT_STEPS]) =
+                (less(first, others), steps[DIGIT_STEPS - 1] as i32);
+            for entry in 1..DIGIT_STEPS {
+                entries[entry] = steps[entry - 1].wrapping_sub(steps[entry]) as i32;
+            }
+        } else {
+            let product = others + 1;
+            entries[..PAIR].copy_from_slice(&[
+                less(first, product),
+                less(others, product),
+                inputs[product] as i32,
+            ]);
+        }
+    }
+
+    /// Turns weights of those entries into weights of the inputs.
     #[inline(always)]
     pub(crate) fn weigh_inputs<const N: usize>(&self, weights: &mut [[i32; N]]) {
-        let mut subtract = |from: usize, other: usize| {
-            weights[from] =
-                std::array::from_fn(|n| weights[from][n].wrapping_sub(weights[other][n]));
-        };
-        match self.digits {
-            Some(_) => (1..WORD).rev().for_each(|entry| subtract(entry, entry - 1)),
-            None => (0..2).for_each(|entry| subtract(2, entry)),
+        for turn in (1..weights.len()).rev() {
+            let (from, other) =
+                if self.digits.is_some() { (turn, turn - 1) } else { (2, turn - 1) };
+            let other = weights[other];
+            weights[from].iter_mut().zip(other).for_each(|(x, other)| *x = x.wrapping_sub(other));
         }
     }
 

@@ -1,12 +1,13 @@
 //! The client's steps for one row of a sheet. They neither branch on nor divide what was decrypted.
 
-use rand::rngs::ChaCha12Rng;
+use silentwood_bfv::Modulus;
 
-use super::combination::TrialSums;
+use super::combination::{TrialSums, Wrapping};
+use super::compare::DIGIT_STEPS;
 use super::ends::Outcome;
 use super::label::{LabelLayout, Share};
 use super::query::Round;
-use super::sheet::{DIGIT_STEPS, Exchange, SheetLayout};
+use super::sheet::{Exchange, SheetLayout};
 use super::sheet_lock::SheetLock;
 use crate::key::{Key, MISSING};
 
@@ -25,7 +26,7 @@ pub struct SheetRow {
     /// Of the lock under way.
     sums: TrialSums,
     /// What the outputs after that lock are wrapped in.
-    wrapping: Option<ChaCha12Rng>,
+    wrapping: Option<Wrapping>,
 }
 
 impl SheetRow {
@@ -93,7 +94,7 @@ impl SheetRow {
         self.sums.add_pins(pins);
         self.sums.add_rests(rests);
         if first + outputs.len() == lock.outputs() {
-            self.wrapping = Some(std::mem::take(&mut self.sums).combination().stream());
+            self.wrapping = Some(std::mem::take(&mut self.sums).combination().wrapping());
         }
     }
 
@@ -106,13 +107,9 @@ impl SheetRow {
         first: usize,
         outputs: &mut [u64],
     ) {
-        if let Some(stream) = exchange.lock.and(self.wrapping.as_mut()) {
-            let (modulus, mut wrapping) = (exchange.modulus(), vec![0; outputs.len()]);
-            modulus.fill_uniform(&mut wrapping, stream);
-            outputs
-                .iter_mut()
-                .zip(wrapping)
-                .for_each(|(x, other)| *x = modulus.subtract(*x, other));
+        if let Some(wrapping) = exchange.lock.and(self.wrapping.as_mut()) {
+            let wrapped = wrapping.draw(outputs.len()).zip(&mut *outputs);
+            wrapped.for_each(|(wrapping, x)| *x = Modulus::SLOTS.subtract(*x, wrapping));
         }
         let outputs = &*outputs;
         // Residues of slots fit 32 bits, which compare faster.

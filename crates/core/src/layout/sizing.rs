@@ -1,21 +1,10 @@
 //! The smallest 128-bit parameters that leave room to flood every reply's noise.
 
-use silentwood_bfv::Ring;
-
 use super::caps::Comparison;
 use super::noise;
 use super::parameters::{MOST_LIMBS, MOST_PRIMES, PRIME_BITS, Parameters, WIDEST_LIMB};
 use super::query::Layout;
-use crate::linear::{MODULUS, Shape};
-
-/// The widest factor for [`Ring::noise_alone`] that the output of a lock's map can take on top of its
-/// own noise, and still be flooded. With it, too much noise spoils the lock before it shows elsewhere.
-pub fn lock_gain_bits(layout: &Layout, parameters: &Parameters, shape: &Shape) -> Option<u32> {
-    let (degree, deviation) = (parameters.degree, noise::one_map(layout, parameters, shape));
-    let flood_bits = parameters.flood_bits(parameters.primes, MODULUS.into());
-    let gain = |bits| 1.0 + Ring::gain(degree, MODULUS.into(), bits);
-    (1..=Ring::MOST_GAIN_BITS).rfind(|&bits| hides(flood_bits, degree, deviation * gain(bits)))
-}
+use crate::linear::MODULUS;
 
 /// The fewest primes, then the narrowest. `None` if the layout's ring is too small.
 pub(crate) fn choose_parameters(layout: &Layout) -> Option<Parameters> {

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use silentwood_bfv::{Kernel, Poly, SlotwiseKey, SlotwiseRing};
+use silentwood_bfv::{Decryptor, Kernel, Poly, SlotwiseKey, SlotwiseRing};
 use silentwood_core::layout::{
-    Combination, Combining, Exchange, Round, SHEET_ROWS, SheetLayout, SheetLock, SheetRow,
+    Combination, Exchange, Round, SHEET_ROWS, SheetLayout, SheetLock, SheetRow,
 };
 
 use crate::error::Error;
@@ -43,9 +43,9 @@ struct Open {
     input: usize,
     /// The replies so far.
     received: usize,
-    fuses: Combining,
-    /// That of all fuses. It is never checked, so a forged fuse changes nothing that is sent.
-    combination: Option<Combination>,
+    /// The bit of each fuse so far. Nothing checks them, so a forged one changes nothing that is sent.
+    fuses: Vec<u8>,
+    fuse_decryptor: Option<Decryptor>,
 }
 
 impl<T: Occupant> ClientSheet<T> {
@@ -67,9 +67,9 @@ impl<T: Occupant> ClientSheet<T> {
         }
         let ring = SlotwiseRing::new(self.kernel, exchange.parameters)?;
         let (key, public) = ring.generate_key()?;
-        let (input, fuses) = (exchange.inputs.start, Combining::default());
-        self.open =
-            Some(Open { exchange, ring, key, input, received: 0, fuses, combination: None });
+        let (input, fuses) = (exchange.inputs.start, Vec::new());
+        let fuse_decryptor = exchange.lock.map(|_| ring.fuse_decryptor(&key)).transpose()?;
+        self.open = Some(Open { exchange, ring, key, input, received: 0, fuses, fuse_decryptor });
         Ok(public)
     }
 }
@@ -82,7 +82,11 @@ impl<T: Occupant> Streaming for ClientSheet<T> {
                 let ends = [exchange.fuses(), exchange.fuses() + exchange.lock_outputs()];
                 let end = ends.into_iter().find(|end| end > received).unwrap_or(exchange.replies());
                 let count = ciphertexts_per_step().min(end - received);
-                Some(Wanted { count, bytes: exchange.parameters.reply_bytes() })
+                let bytes = match *received < exchange.fuses() {
+                    true => exchange.fuse_bytes(),
+                    false => exchange.parameters.reply_bytes(),
+                };
+                Some(Wanted { count, bytes })
             }
             None if self.waiting.is_empty() => None,
             _ => Some(Wanted::NOTHING),
@@ -133,19 +137,17 @@ impl Open {
         occupants: &mut [impl Occupant],
         replies: &[Vec<u8>],
     ) -> Result<(), Error> {
-        let exchange = &self.exchange;
-        let first = self.received.checked_sub(exchange.fuses());
-        let open = |(n, reply): (usize, &Vec<u8>)| self.decrypt(first.unwrap_or(0) + n, reply);
+        let (exchange, first) = (&self.exchange, self.received);
+        self.received += replies.len();
+        if let Some(decryptor) = self.fuse_decryptor.as_ref().filter(|_| first < exchange.fuses()) {
+            let bits = replies.par_iter().map(|fuse| Ok(decryptor.decrypt(fuse)?[0] as u8));
+            self.fuses.extend(bits.collect::<Result<Vec<_>, Error>>()?);
+            return Ok(());
+        }
+        let first = first - exchange.fuses();
+        let open = |(n, reply): (usize, &Vec<u8>)| self.decrypt(first + n, reply);
         let opened: Vec<Poly> =
             replies.par_iter().enumerate().map(open).collect::<Result<_, _>>()?;
-        self.received += replies.len();
-        let Some(first) = first else {
-            opened.iter().for_each(|slots| self.fuses.add(slots));
-            if self.received == exchange.fuses() {
-                self.combination = Some(std::mem::take(&mut self.fuses).finish());
-            }
-            return Ok(());
-        };
 
         let lock = exchange.lock.filter(|lock| first < lock.outputs());
         let position = exchange.outputs.start + first.saturating_sub(exchange.lock_outputs());
@@ -164,7 +166,9 @@ impl Open {
     /// The slots of a reply, given its number among those after the fuses.
     fn decrypt(&self, number: usize, reply: &[u8]) -> Result<Poly, Error> {
         let mut reply = Cow::Borrowed(reply);
-        self.combination.iter().for_each(|combination| combination.wrap(number, reply.to_mut()));
+        if !self.fuses.is_empty() {
+            Combination::of(&self.fuses).wrap(number, reply.to_mut());
+        }
         let (mut slots, modulus) = (self.ring.decrypt(&self.key, &reply)?, self.exchange.modulus());
         let (first, second) = slots.split_at_mut(SHEET_ROWS);
         first.iter_mut().zip(second).for_each(|(a, b)| *a = modulus.add(*a, *b));

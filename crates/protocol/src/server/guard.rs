@@ -1,9 +1,8 @@
 //! The guard of an ordinary query: a lock on each message, in whose combination the reply is wrapped.
 
 use rayon::prelude::*;
-use silentwood_bfv::linear::LinearMap;
 use silentwood_bfv::{Ciphertext, Error, EvaluationKeys, rng};
-use silentwood_core::layout::{Combination, LockLayout, lock_gain_bits};
+use silentwood_core::layout::{Combination, LockLayout, noise};
 use silentwood_core::plan::lock_maps;
 
 use super::circuit::Circuit;
@@ -16,11 +15,16 @@ pub struct Locked {
 }
 
 impl Circuit {
-    /// Gives each ciphertext a mask that the client could not foresee. A rotation key that is made
-    /// to fit a known mask could add any plaintext to it, behind the lock's back.
-    pub fn refresh(&self, message: &mut [Ciphertext], keys: &EvaluationKeys) {
-        let ring = &self.agreement.ring;
-        message.par_iter_mut().for_each(|input| keys.zero(ring, &mut rng()).refresh(ring, input));
+    /// An encryption of zero that has been through every rotation key, to add to each ciphertext.
+    ///
+    /// A lock uses few of the keys, and a malformed one could change slots behind its back. It would
+    /// change the canary's too, by values that the client cannot know, and so spoil every message.
+    pub fn canary(&self, keys: &EvaluationKeys) -> Ciphertext {
+        let (ring, rotations) = (&self.agreement.ring, self.agreement.keys.rotations.keys());
+        assert!(rotations.len() <= noise::MOST_KEYS);
+        let zero =
+            keys.zero(ring, &mut rng()).encrypt(ring, &ring.encode(&[]), ring.slot_modulus());
+        rotations.fold(zero, |canary, &rotation| ring.rotate(&canary, rotation, keys))
     }
 
     /// Draws a lock and applies it.
@@ -31,33 +35,24 @@ impl Circuit {
         keys: &EvaluationKeys,
     ) -> Result<Locked, Error> {
         let (layout, copies) = (self.agreement.layout(), self.agreement.copies(lock));
+        let (ring, parameters) = (&self.agreement.ring, self.agreement.parameters());
+        let (deviation, format) = (noise::input(layout, parameters), self.agreement.slot_format());
+        let each = 1 + lock.pin_maps;
         let applied = message.par_chunks(lock.section).flat_map(|section| {
             let maps = lock_maps(layout, lock, &copies, &mut rng()).into_par_iter().enumerate();
             maps.map(move |(number, map)| {
                 let constants = map.constants(0).to_vec();
-                let input = &section[number / (1 + lock.pin_maps)];
-                Ok((self.apply_loudly(map, input, keys)?, constants))
+                let (input, is_first) = (&section[number / each], number % each == 0);
+                let map = self.backend.load(map, parameters.primes, 0)?;
+                let mut output = map.apply(std::slice::from_ref(input), keys)?.remove(0);
+                // So that too much noise spoils the lock. This depends on no secret, and needs no flood.
+                if is_first {
+                    ring.add_to(&mut output, &ring.loud_zero(input, deviation, format, &mut rng()));
+                }
+                Ok((output, constants))
             })
         });
         let (outputs, constants): (_, Vec<_>) = applied.collect::<Result<_, Error>>()?;
         Ok(Locked { outputs, combination: lock.combination(&copies, &constants) })
-    }
-
-    /// Leaves as much noise as the flood can hide, so that a client has the least room for its own.
-    fn apply_loudly(
-        &self,
-        map: LinearMap,
-        input: &Ciphertext,
-        keys: &EvaluationKeys,
-    ) -> Result<Ciphertext, Error> {
-        let (ring, parameters) = (&self.agreement.ring, self.agreement.parameters());
-        let gain_bits = lock_gain_bits(self.agreement.layout(), parameters, map.shape());
-        let map = self.backend.load(map, parameters.primes, 0)?;
-        let mut output = map.apply(std::slice::from_ref(input), keys)?.remove(0);
-        if let Some(bits) = gain_bits {
-            let noise = ring.noise_alone(&output, bits, &mut rng());
-            ring.add_to(&mut output, &noise);
-        }
-        Ok(output)
     }
 }

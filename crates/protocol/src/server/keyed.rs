@@ -21,6 +21,8 @@ pub struct Keyed {
     /// For replies of slots, then for each limb of the scores.
     floods: Vec<Floods>,
     ahead: Ahead,
+    /// If the model is guarded.
+    canary: Option<Ciphertext>,
     #[cfg(feature = "net")]
     pub books: super::tickets::Books,
 }
@@ -39,6 +41,7 @@ impl Keyed {
         let empty = |PreparedFloods { format, count }| Floods { format, pool: Pool::new(count) };
         let floods = prepared_floods(agreement).map(empty).collect();
         Ok(Self {
+            canary: agreement.layout().is_guarded.then(|| served.circuit.canary(&keys)),
             served,
             keys,
             floods,
@@ -71,9 +74,9 @@ impl Keyed {
         let (uploads, announcement) = parts.split_at(agreement.count(kind, rows));
         let read = |bytes: &&[u8]| agreement.ring.read(bytes, agreement.primes(kind));
         let mut ciphertexts: Vec<_> = uploads.par_iter().map(read).collect::<Result<_, _>>()?;
-        if agreement.layout().is_guarded && kind != Kind::Marks {
-            // That leaves no mask to work on ahead.
-            self.served.circuit.refresh(&mut ciphertexts, &self.keys);
+        if let Some(canary) = self.canary.as_ref().filter(|_| kind != Kind::Marks) {
+            // That leaves no announced mask to work on ahead.
+            ciphertexts.iter_mut().for_each(|input| agreement.ring.add_to(input, canary));
             return Ok(Upload { ciphertexts, of_masks: Vec::new() });
         }
 

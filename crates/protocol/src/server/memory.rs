@@ -47,6 +47,7 @@ pub fn prepared_floods(agreement: &Agreement) -> impl Iterator<Item = PreparedFl
 pub fn session_bytes(agreement: &Agreement) -> usize {
     let floods = prepared_floods(agreement)
         .map(|pool| pool.count * Flood::memory_bytes(&agreement.ring, pool.format));
+    // Under the guard, the canary takes their place.
     let of_masks = agreement.layout().shards * agreement.layout().compare.select.outputs;
     agreement.keys.memory_bytes(&agreement.ring)
         + floods.sum::<usize>()

@@ -12,7 +12,8 @@ use silentwood_bfv::{Ciphertext, EvaluationKeys, Hidden, Operand, Seed, Slotwise
 use silentwood_core::layout::{Exchange, Round, SHEET_ROWS};
 use silentwood_core::plan::sheet::{Purpose, RUN_ROWS, RowRun, SheetMaps};
 
-use super::sheet_guard::{Guarding, Inputs};
+use super::fuses::Fuses;
+use super::sheet_lock::{Inputs, Locking};
 use super::slots::{Slots, TERMS_PER_THREAD};
 use crate::error::Error;
 use crate::streaming::{Streaming, Wanted, ciphertexts_per_step, threads};
@@ -42,7 +43,7 @@ struct Open {
     /// The next position to send, and the first whose maps are not drawn.
     output: usize,
     undrawn: usize,
-    guard: Option<Guarding>,
+    guard: Option<(Fuses, Locking)>,
 }
 
 impl ServerSheet {
@@ -72,7 +73,9 @@ impl ServerSheet {
         let (held, output) = (vec![ring.empty_sum(); sums], exchange.outputs.start);
         Ok(Open {
             keys: ring.read_key(key)?,
-            guard: exchange.lock.map(|lock| Guarding::new(lock, &ring)),
+            guard: exchange
+                .lock
+                .map(|lock| (Fuses::new(&exchange, &ring), Locking::new(lock, &ring))),
             exchange,
             ring,
             held,
@@ -84,11 +87,10 @@ impl ServerSheet {
         })
     }
 
-    /// Wraps the next replies, if their exchange has fuses.
-    pub(super) fn wrap(&mut self, replies: &mut [Vec<u8>]) {
-        if let Some(Open { guard: Some(guard), .. }) = &mut self.open {
-            guard.wrap(replies);
-        }
+    /// The secret of the fuses under way.
+    #[cfg(test)]
+    pub(super) fn fuse_bits(&self) -> &[u8] {
+        &self.open.as_ref().unwrap().guard.as_ref().unwrap().0.bits
     }
 
     /// A step, with its replies not yet rounded.
@@ -111,9 +113,13 @@ impl ServerSheet {
             return Ok(Vec::new());
         }
         let Open { exchange, ring, keys, held, operands, guard, .. } = open;
-        if let Some(guard) = guard.as_mut().filter(|guard| !guard.is_sent()) {
+        if let Some((fuses, lock)) = guard {
             let inputs = Inputs { exchange, ring, keys, held, operands };
-            return Ok(guard.next(&self.maps, &mut self.slots, &inputs));
+            let next =
+                fuses.next(ring, keys).or_else(|| lock.next(&self.maps, &mut self.slots, &inputs));
+            if let Some(replies) = next {
+                return Ok(replies);
+            }
         }
         self.has_used_leaf_values |= is_leaves;
         Ok(match is_leaves {
@@ -145,7 +151,9 @@ impl Streaming for ServerSheet {
         let ring = self.ring().expect("a step leaves its exchange open");
         let mut replies: Vec<_> =
             hidden.into_par_iter().map(|hidden| hidden.to_bytes(ring.ring())).collect();
-        self.wrap(&mut replies);
+        if let Some(Open { guard: Some((fuses, _)), .. }) = &mut self.open {
+            fuses.wrap(&mut replies);
+        }
         self.open.take_if(|open| open.output == open.exchange.outputs.end);
         Ok(replies)
     }
@@ -161,8 +169,8 @@ impl Open {
         let (exchange, ring) = (&self.exchange, &self.ring);
         let inputs: Vec<_> =
             received.par_iter().map(|bytes| ring.read(bytes)).collect::<Result<_, _>>()?;
-        if let Some(guard) = &mut self.guard {
-            guard.take(ring, self.received, &inputs);
+        if let Some((fuses, _)) = &mut self.guard {
+            fuses.take(ring, &inputs);
         }
         if let Round::Compare = exchange.round {
             self.held.extend(inputs);

@@ -9,7 +9,7 @@ use silentwood_bfv::{Modulus, Seed};
 use super::drawn::Drawn;
 use super::maps::SheetMaps;
 use super::words::DrawnWords;
-use crate::layout::{Exchange, Round, SheetLock, TrialSums};
+use crate::layout::{Exchange, Round, SheetLock, TrialSums, Wrapping};
 use crate::plan::label::{Veil, duel_forms};
 
 /// The flips, shuffles, factors and masks of one row or ticket. Secret.
@@ -34,7 +34,7 @@ pub(super) struct RowBlinding {
     /// Of the constants of the lock under way.
     sums: TrialSums,
     /// What wraps the outputs after that lock.
-    wrapping: Option<ChaCha12Rng>,
+    wrapping: Option<Wrapping>,
 }
 
 impl RowBlinding {
@@ -56,14 +56,8 @@ impl RowBlinding {
     }
 
     /// Draws the next words of a lock.
-    pub fn draw_words(
-        &mut self,
-        maps: &SheetMaps,
-        lock: &SheetLock,
-        count: usize,
-        drawn: &mut DrawnWords,
-    ) {
-        drawn.draw(maps.kernel, (lock, count), [&mut self.words, &mut self.others]);
+    pub fn draw_words(&mut self, lock: &SheetLock, count: usize, drawn: &mut DrawnWords) {
+        drawn.draw(lock, count, [&mut self.words, &mut self.others]);
         self.sums.add_pins(&drawn.pins);
     }
 
@@ -72,15 +66,13 @@ impl RowBlinding {
         Modulus::SLOTS.fill_uniform(constants, &mut self.others);
         self.sums.add_rests(constants);
         if first + constants.len() == lock.outputs() {
-            self.wrapping = Some(std::mem::take(&mut self.sums).combination().stream());
+            self.wrapping = Some(std::mem::take(&mut self.sums).combination().wrapping());
         }
     }
 
     /// Draws what is added to the next outputs after a lock.
-    pub fn draw_wrapping(&mut self, count: usize) -> Vec<u64> {
-        let (stream, mut wrapping) = (self.wrapping.as_mut(), vec![0; count]);
-        Modulus::SLOTS.fill_uniform(&mut wrapping, stream.expect("a lock's rests come first"));
-        wrapping
+    pub fn draw_wrapping(&mut self, count: usize) -> impl Iterator<Item = u64> + use<> {
+        self.wrapping.as_mut().expect("a lock's rests come first").draw(count)
     }
 
     /// Draws the maps of the next whole groups, in any round but that of the leaves.

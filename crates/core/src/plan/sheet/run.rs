@@ -70,17 +70,18 @@ impl RowRun {
     /// Draws the next words of a lock, and the constants of their pins.
     pub fn draw_words(&mut self, maps: &SheetMaps, lock: &SheetLock, words: Range<usize>) {
         let (rows, mut drawn) = (self.rows.len(), DrawnWords::default());
+        let mut weights = vec![[0; _]; words.len() * lock.length()];
         self.first = TRIALS * words.start;
         self.constants.resize(TRIALS * words.len() * rows, 0);
         self.lock_weights.resize(2 * lock.length() * self.constants.len(), 0);
         for (number, row) in self.rows.iter_mut().enumerate() {
-            row.draw_words(maps, lock, words.len(), &mut drawn);
+            row.draw_words(lock, words.len(), &mut drawn);
+            drawn.weights(maps.kernel, lock, &mut weights);
             if self.purpose == Purpose::Tickets {
                 row.draw_masks(Modulus::SLOTS, &mut drawn.pins);
             }
             turn(&mut self.constants, (number, rows), drawn.pins.iter().copied());
-            let weights = drawn.weights.as_flattened().iter().copied();
-            turn(&mut self.lock_weights, (number, rows), weights);
+            turn(&mut self.lock_weights, (number, rows), weights.as_flattened().iter().copied());
         }
     }
 

@@ -1,12 +1,13 @@
 //! A ticket's maps, applied in the clear.
 
-use silentwood_bfv::{Modulus, Seed};
+use silentwood_bfv::Seed;
 
+use super::dense::residue;
 use super::drawn::Drawn;
 use super::maps::SheetMaps;
 use super::row::RowBlinding;
 use super::words::DrawnWords;
-use crate::layout::{Exchange, Round, SheetLock};
+use crate::layout::{Exchange, Round};
 
 /// The maps of one slot of a book, exchange by exchange. Secret.
 pub struct TicketMaps(RowBlinding);
@@ -39,11 +40,12 @@ impl TicketMaps {
             row.draw_masks(modulus, &mut masks);
             if let Some(lock) = &exchange.lock {
                 let mut rests = vec![0; lock.outputs() - lock.pins()];
-                row.draw_words(maps, lock, lock.words, &mut words);
+                row.draw_words(lock, lock.words, &mut words);
                 row.draw_rests(lock, lock.pins(), &mut rests);
                 less(&mut masks, &words.pins);
                 less(&mut masks[lock.pins()..], &rests);
-                less(&mut masks[lock.outputs()..], &row.draw_wrapping(exchange.outputs.len()));
+                let wrapping = Vec::from_iter(row.draw_wrapping(exchange.outputs.len()));
+                less(&mut masks[lock.outputs()..], &wrapping);
             }
             let mut drawn = Drawn::new(exchange);
             row.draw(maps, exchange, exchange.outputs.clone(), &mut drawn);
@@ -81,11 +83,12 @@ impl ExchangeMap {
         };
         let mut values = maps.wired(exchange, inputs);
         drawn.apply(maps, exchange, &mut values);
-        let of_lock = |lock: SheetLock| words.apply(maps.kernel, &lock, inputs);
-        let of_lock = masks.iter_mut().zip(exchange.lock.map(of_lock).unwrap_or_default());
-        of_lock
-            .for_each(|(output, sum)| *output = modulus.subtract(sum % Modulus::SLOTS.0, *output));
-        let outputs = masks[exchange.lock_outputs()..].iter_mut().zip(values);
+        if let Some(lock) = &exchange.lock {
+            let mut of_lock = words.apply(maps.kernel, lock, inputs);
+            of_lock.iter_mut().for_each(|value| *value = residue(*value));
+            values.splice(..0, of_lock);
+        }
+        let outputs = masks.iter_mut().zip(values);
         outputs.for_each(|(output, value)| {
             *output = modulus.subtract(u64::from(value as u32), *output)
         });

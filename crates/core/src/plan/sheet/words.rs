@@ -1,7 +1,5 @@
 //! One row's pins and rests of some words, which [`SheetLock`] describes.
 
-use std::ops::Range;
-
 use rand::RngExt;
 use rand::rngs::ChaCha12Rng;
 use silentwood_bfv::{Kernel, Modulus};
@@ -15,43 +13,40 @@ pub(super) type InputWeights = [i32; 2 * TRIALS];
 /// The lock's maps of some words. Secret.
 #[derive(Default)]
 pub(super) struct DrawnWords {
-    /// Residues, by word and then by input.
-    pub weights: Vec<InputWeights>,
+    /// By word, entry and trial. One residue is never a slope, which costs a trial nothing that counts.
+    slopes: Vec<i16>,
     /// The constant of each pin.
     pub pins: Vec<u64>,
-    slopes: Vec<i16>,
 }
 
 impl DrawnWords {
     /// Draws so many words: their slopes from one stream, and their constants from another.
     pub fn draw(
         &mut self,
-        kernel: Kernel,
-        (lock, words): (&SheetLock, usize),
+        lock: &SheetLock,
+        words: usize,
         [slopes, constants]: [&mut ChaCha12Rng; 2],
     ) {
-        let length = lock.length();
         self.pins.resize(words * TRIALS, 0);
         Modulus::SLOTS.fill_uniform(&mut self.pins, constants);
-        // One residue is never a slope, which costs a trial nothing that counts.
-        self.slopes.resize(words * length * TRIALS, 0);
+        self.slopes.resize(words * lock.length() * TRIALS, 0);
         slopes.fill(&mut self.slopes[..]);
-        self.weights.resize(words * length, [0; _]);
+    }
 
-        let slopes = self.slopes.as_chunks::<TRIALS>().0.chunks(length);
-        let words =
-            self.weights.chunks_mut(length).zip(slopes).zip(self.pins.as_chunks::<TRIALS>().0);
+    /// Writes the residues that a sheet multiplies by: by word and then by input.
+    pub fn weights(&self, kernel: Kernel, lock: &SheetLock, weights: &mut [InputWeights]) {
         kernel.run(
             #[inline(always)]
             || {
-                for ((weights, slopes), pins) in words {
-                    let twice = pins.map(|k| (k as i32) << 1);
+                for (weights, (slopes, pins)) in
+                    weights.chunks_mut(lock.length()).zip(self.words(lock))
+                {
                     for (weights, slopes) in weights.iter_mut().zip(slopes) {
                         for trial in 0..TRIALS {
                             let a = i32::from(slopes[trial]);
-                            let other = centred(a.wrapping_add(twice[trial]));
+                            let other = centred(a.wrapping_add((pins[trial] as i32) << 1));
                             weights[trial] = a;
-                            weights[TRIALS + trial] = residue(a.wrapping_neg().wrapping_mul(other));
+                            weights[TRIALS + trial] = folded(a.wrapping_neg().wrapping_mul(other));
                         }
                     }
                     lock.weigh_inputs(weights);
@@ -61,33 +56,52 @@ impl DrawnWords {
         );
     }
 
-    /// The lock's outputs without their constants, not yet reduced, if these are all its words.
-    pub fn apply(&self, kernel: Kernel, lock: &SheetLock, inputs: &[u64]) -> Vec<u64> {
-        let mut outputs = vec![0u64; lock.outputs()];
-        let trials = |first: usize| -> Range<usize> { first..first + TRIALS };
+    /// The lock's outputs without their constants, and not yet reduced, if these are all its words.
+    pub fn apply(&self, kernel: Kernel, lock: &SheetLock, inputs: &[u64]) -> Vec<i32> {
+        let mut outputs = vec![0i32; lock.outputs()];
         kernel.run(
             #[inline(always)]
             || {
-                for (word, weights) in self.weights.chunks(lock.length()).enumerate() {
-                    let (mut sums, mut values) = ([0u64; 2 * TRIALS], [0; WORD]);
-                    values
-                        .iter_mut()
-                        .zip(lock.inputs(word))
-                        .for_each(|(x, at)| *x = inputs[at] as u32);
-                    for (weights, value) in weights.iter().zip(values) {
-                        for (sum, &weight) in sums.iter_mut().zip(weights) {
-                            *sum = u64::from(weight as u32)
-                                .wrapping_mul(value.into())
-                                .wrapping_add(*sum);
+                let (trials, mut entries) = (outputs.as_chunks_mut::<TRIALS>().0, [0; WORD]);
+                for (word, (slopes, pins)) in self.words(lock).enumerate() {
+                    lock.read_entries(word, inputs, &mut entries);
+                    entries.iter_mut().for_each(|entry| *entry = centred(*entry));
+                    // <a, x> and <a a, x>
+                    let (mut linear, mut squares) = ([0i32; TRIALS], [0i32; TRIALS]);
+                    for (slopes, &entry) in slopes.iter().zip(&entries) {
+                        for trial in 0..TRIALS {
+                            let a = i32::from(slopes[trial]);
+                            let term = folded(a.wrapping_mul(entry));
+                            linear[trial] = linear[trial].wrapping_add(term);
+                            squares[trial] =
+                                squares[trial].wrapping_add(folded(a.wrapping_mul(term)));
                         }
                     }
-                    outputs[trials(TRIALS * word)].copy_from_slice(&sums[..TRIALS]);
-                    let rests =
-                        outputs[trials(lock.rests_of(word))].iter_mut().zip(&sums[TRIALS..]);
-                    rests.for_each(|(rest, &sum)| *rest = rest.wrapping_add(sum));
+                    trials[word] = linear;
+                    let rests = &mut trials[lock.rests_of(word) / TRIALS];
+                    for trial in 0..TRIALS {
+                        let twice = centred((pins[trial] as i32) << 1);
+                        let cross = folded(twice.wrapping_mul(centred(linear[trial])));
+                        rests[trial] =
+                            rests[trial].wrapping_sub(squares[trial].wrapping_add(cross));
+                    }
                 }
             },
         );
         outputs
     }
+
+    /// Each word's slopes by entry, and the constants of its pins.
+    #[inline(always)]
+    fn words(&self, lock: &SheetLock) -> impl Iterator<Item = (&[[i16; TRIALS]], &[u64; TRIALS])> {
+        self.slopes.as_chunks().0.chunks(lock.length()).zip(self.pins.as_chunks().0)
+    }
+}
+
+/// A number with the same residue, since 2^16 is -1. From within 2^30 of zero it comes within
+/// 1.5 * 2^15, so that a slope times it still fits.
+#[inline(always)]
+fn folded(x: i32) -> i32 {
+    let low = i32::from(x as i16);
+    low.wrapping_sub(x.wrapping_sub(low) >> 16)
 }

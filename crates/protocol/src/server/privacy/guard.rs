@@ -1,14 +1,15 @@
 //! The guard of an ordinary query. `tests/guard.rs` tries far more messages, in clear text.
 
-use std::collections::HashSet;
-
-use silentwood_bfv::Ciphertext;
+use rayon::prelude::*;
 use silentwood_bfv::instruments::{deviation, noise, with_noise};
 use silentwood_bfv::linear::MODULUS;
+use silentwood_bfv::{Ciphertext, Seed, rng};
 use silentwood_core::layout::{Round, Slots, lay_out_rows};
+use silentwood_core::plan::lock_maps;
 
 use super::pair::{Pair, classifier_with, pairs, sharded_pairs_with};
 use super::statistics::{assert_uniform, assert_uniform_values};
+use crate::server::Server;
 use crate::server::states::Computed;
 use crate::wire::Kind;
 use crate::{Client, Comparison, Error, Model, Options};
@@ -57,10 +58,15 @@ impl Pair {
     }
 
     fn decrypted(&self, result: &Ciphertext) -> Vec<u32> {
-        use rayon::prelude::*;
         let hidden = self.session.0.hide(Kind::Paths, vec![result.clone()]);
         let bytes: Vec<_> = hidden.map(|hidden| hidden.to_bytes(self.client.ring())).collect();
         self.client.0.decrypt(&bytes).unwrap().remove(0)
+    }
+
+    /// The most that a ciphertext's noise moves its flood, in statistical distance.
+    fn distance(&self, ciphertext: &Ciphertext) -> f64 {
+        let noise = self.noise_in_floods(&self.client.ring().export(ciphertext));
+        deviation(&noise) * noise.len() as f64 / 2.0
     }
 
     /// A ciphertext's noise, in units of the flood's half width.
@@ -87,60 +93,80 @@ fn a_reply_opens_only_after_a_well_formed_message() {
 }
 
 #[test]
-fn a_locks_replies_are_uniform_flooded_and_as_noisy_as_the_flood_allows() {
-    use rayon::prelude::*;
+fn a_locks_replies_are_uniform_and_their_flood_hides_its_weights() {
     let pair = demo();
+    let (keyed, agreement, ring) = (&pair.session.0, pair.session.agreement(), pair.client.ring());
     for round in 0..2 {
-        let outputs = pair.computed(round, &pair.message(round, |_| {})).locked.unwrap().outputs;
+        let (message, kind) = (pair.message(round, |_| {}), Kind::upload(pair.round(round)));
+        let outputs = pair.computed(round, &message).locked.unwrap().outputs;
         for output in &outputs {
             assert_uniform_values("a lock's slots", &pair.decrypted(output));
-            let noise = pair.noise_in_floods(&pair.client.ring().export(output));
-            let distance = deviation(&noise) * noise.len() as f64 / 2.0;
-            assert!((-45.0..-40.0).contains(&distance.log2()), "{}", distance.log2());
+            assert!(pair.distance(output) < 2f64.powi(12 - 8), "its noise leaves room to decrypt");
         }
-        for hidden in pair.session.0.hide(Kind::Paths, outputs).collect::<Vec<_>>() {
-            let noise = pair.noise_in_floods(&hidden.export());
-            assert_uniform("flooded noise", 64, noise.iter().map(|x| ((x + 1.0) * 32.0) as usize));
+        for hidden in keyed.hide(Kind::Paths, outputs).collect::<Vec<_>>() {
+            let noise =
+                pair.noise_in_floods(&hidden.export()).into_iter().filter(|x| x.abs() < 1.0);
+            assert_uniform("flooded noise", 64, noise.map(|x| ((x + 1.0) * 32.0) as usize));
+        }
+
+        // The part of that noise which depends on the lock.
+        let lock = agreement.layout().lock(pair.round(round), 1).unwrap();
+        let inputs = keyed.receive(kind, 1, &message).unwrap().ciphertexts;
+        for map in lock_maps(agreement.layout(), &lock, &agreement.copies(&lock), &mut rng()) {
+            let map = keyed.served.circuit.backend.load(map, ring.data_primes(), 0).unwrap();
+            assert!(
+                pair.distance(&map.apply(&inputs[..1], &keyed.keys).unwrap()[0]) < 2f64.powi(-40)
+            );
         }
     }
 }
 
 /// With `--nocapture`, it prints the figures of docs/guard.md.
 #[test]
-fn oversized_noise_spoils_a_lock_before_it_outgrows_the_flood() {
+fn oversized_noise_spoils_a_lock_while_the_flood_still_hides_it() {
     let pair = demo();
     let (agreement, ring) = (pair.session.agreement(), pair.client.ring());
     for round in 0..2 {
         let format = agreement.format(Kind::upload(pair.round(round)), 1);
-        // Whether it opens, and the results' noise beside the flood's.
+        // Whether it opens, and how far the results' noise moves their flood.
         let attempt = |bits| {
             let message = pair.message(round, |_| {});
             let mut parts =
                 Vec::from_iter(format.read(&message).unwrap().into_iter().map(Vec::from));
             parts[0] = with_noise(ring, &parts[0], bits);
             let computed = pair.computed(round, &format.write(&parts));
-            let shown = deviation(&pair.noise_in_floods(&ring.export(&computed.results[0])));
-            (pair.share_read(computed) > 0.99, shown * 3f64.sqrt())
+            let distance = pair.distance(&computed.results[0]);
+            (pair.share_read(computed) > 0.99, distance.log2())
         };
-        let bits = Vec::from_iter(40..90);
+        let bits = Vec::from_iter(8..40);
         let most = bits[bits.partition_point(|&bits| attempt(bits).0) - 1];
-        let shown = attempt(most).1;
-        println!("round {round} opens up to 2^{most}, which leaves 2^{:.1} floods", shown.log2());
-        assert!(most > 40 && shown < 1.0);
+        let distance = attempt(most).1;
+        println!("round {round} opens up to 2^{most}, at a distance of 2^{distance:.1}");
+        assert!(distance < -30.0);
     }
 }
 
 #[test]
-fn a_guarded_server_computes_on_masks_that_no_key_was_made_for() {
+fn any_malformed_rotation_key_closes_the_lock() {
     let pair = demo();
-    for (round, kind) in [(0, Kind::Query), (1, Kind::Coins)] {
-        let message = pair.message(round, |_| {});
-        let mask = |_| {
-            let upload = pair.session.0.receive(kind, 1, &message).unwrap();
-            let exported = pair.client.ring().export(&upload.ciphertexts[0]);
-            exported[exported.len() / 2..].to_vec()
-        };
-        assert_eq!(HashSet::<Vec<u64>>::from_iter((0..2).map(mask)).len(), 2);
+    let (agreement, server) = (pair.session.agreement(), Server(pair.session.0.served.clone()));
+    let opens = |keys: &[Vec<u8>]| {
+        let session = server.session(&agreement.format(Kind::Keys, 0).write(keys)).unwrap();
+        let locked =
+            session.query(1).unwrap().compute(&pair.message(0, |_| {})).unwrap().locked.unwrap();
+        let (lock, mut reply) = (agreement.lock(Kind::Comparisons, 1).unwrap(), [0; 32]);
+        let outputs = Vec::from_iter(locked.outputs.iter().map(|output| pair.decrypted(output)));
+        locked.combination.wrap(0, &mut reply);
+        lock.combination(&agreement.copies(&lock), &outputs).wrap(0, &mut reply);
+        reply == [0; 32]
+    };
+    let keys = agreement.format(Kind::Keys, 0).read(pair.client.evaluation_keys()).unwrap();
+    let keys = Vec::from_iter(keys.into_iter().map(Vec::from));
+    assert!(opens(&keys));
+    for key in (0..keys.len()).step_by(agreement.parameters().primes) {
+        let mut malformed = keys.clone();
+        malformed[key][size_of::<Seed>()] ^= 1;
+        assert!(!opens(&malformed), "ciphertext {key} of the keys");
     }
 }
 

@@ -83,7 +83,7 @@ fn replies_are_re_randomised() {
     let [pair, _] = pairs(Comparison::Blind);
     let (_, answering, message) = pair.after(0, 1);
     let Computed { results, kind, .. } = answering.compute(&message).unwrap();
-    let [first, second] = [(); 2].map(|()| pair.session.0.reply(kind, 1, results.clone()));
+    let [first, second] = [(); 2].map(|()| pair.session.0.reply((kind, 1), None, results.clone()));
     // Added errors alone would leave the rounded masks, which end the message, nearly equal.
     let masks = first.iter().zip(&second).rev().take(20_000);
     assert_uniform("the difference of two masks", 256, masks.map(|(a, b)| usize::from(a ^ b)));

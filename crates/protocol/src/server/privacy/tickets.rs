@@ -13,7 +13,7 @@ use crate::client::sheet::Occupant;
 use crate::client::ticket::BlankTicket;
 use crate::residues;
 use crate::server::Server;
-use crate::streaming::Streaming;
+use crate::streaming::{Streaming, Wanted};
 
 /// The ticket of a curious client: pads of zero, and so shares that are the server's masks alone.
 struct NoPads;
@@ -52,8 +52,9 @@ fn forged_book(
         let reply = forge(exchange, &keys);
         let mut left = exchange.replies();
         while left > 0 {
-            let count = client.wanted().unwrap().count;
-            client.step(&vec![reply.clone(); count]).unwrap();
+            // A fuse is shorter.
+            let Wanted { count, bytes } = client.wanted().unwrap();
+            client.step(&vec![reply[..bytes].to_vec(); count]).unwrap();
             left -= count;
         }
     }

@@ -1,30 +1,23 @@
-//! The guard of one exchange of a sheet, which [`SheetLock`] describes.
+//! The lock of one exchange of a sheet, which [`SheetLock`] describes.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use silentwood_bfv::{Ciphertext, EvaluationKeys, Hidden, Operand, SlotwiseRing, rng};
-use silentwood_core::layout::{
-    Combination, Combining, Exchange, FUSE_INPUTS, SHEET_ROWS, SheetLock, TRIALS,
-};
+use silentwood_bfv::{Ciphertext, EvaluationKeys, Hidden, Operand, SlotwiseRing};
+use silentwood_core::layout::{Exchange, SheetLock, TRIALS};
 use silentwood_core::plan::sheet::SheetMaps;
 
 use super::slots::{Slots, TERMS_PER_THREAD};
 use crate::streaming::{ciphertexts_per_step, threads};
 
-/// An exchange's fuses and lock, while they are computed and sent.
-pub struct Guarding {
+/// An exchange's lock, while it is computed and sent.
+pub struct Locking {
     lock: SheetLock,
     /// The sums so far, until they are sent.
-    fuses: Vec<Ciphertext>,
     rests: Vec<Ciphertext>,
     /// The next of the lock's outputs.
     output: usize,
-    /// That of the fuses, once they are sent.
-    combination: Option<Combination>,
-    /// The exchange's replies so far.
-    replies: usize,
 }
 
 /// All that the client has sent in an exchange. Either `held` or `operands` is empty.
@@ -36,65 +29,33 @@ pub struct Inputs<'a> {
     pub operands: &'a [Operand],
 }
 
-impl Guarding {
+impl Locking {
     pub fn new(lock: SheetLock, ring: &SlotwiseRing) -> Self {
-        let [fuses, rests] =
-            [lock.fuses, lock.outputs() - lock.pins()].map(|count| vec![ring.empty_sum(); count]);
-        Self { lock, fuses, rests, output: 0, combination: None, replies: 0 }
+        Self { lock, rests: vec![ring.empty_sum(); lock.outputs() - lock.pins()], output: 0 }
     }
 
-    /// Adds the noise of the inputs from number `first` on to their fuses.
-    pub fn take(&mut self, ring: &SlotwiseRing, first: usize, inputs: &[Ciphertext]) {
-        let noises = inputs.par_iter().map(|input| ring.ring().noise_alone(input, 1, &mut rng()));
-        for (noise, input) in noises.collect::<Vec<_>>().iter().zip(first..) {
-            ring.ring().add_to(&mut self.fuses[input / FUSE_INPUTS], noise);
-        }
-    }
-
-    /// Whether only the exchange's own outputs are left.
-    pub fn is_sent(&self) -> bool {
-        self.output == self.lock.outputs()
-    }
-
-    /// The next replies: the fuses, some pins or some rests.
-    pub fn next(&mut self, maps: &SheetMaps, slots: &mut Slots, inputs: &Inputs) -> Vec<Hidden> {
+    /// The next pins or rests. `None` once all are out.
+    pub fn next(
+        &mut self,
+        maps: &SheetMaps,
+        slots: &mut Slots,
+        inputs: &Inputs,
+    ) -> Option<Vec<Hidden>> {
         let (lock, first) = (self.lock, self.output);
-        if self.combination.is_none() {
-            self.fuses(inputs)
+        if first == lock.outputs() {
+            None
         } else if first < lock.pins() {
             let count = threads() * (TERMS_PER_THREAD / (2 * TRIALS * lock.length()));
             let words = first / TRIALS..lock.words.min(first / TRIALS + count);
             slots.runs.par_iter_mut().for_each(|run| run.draw_words(maps, &lock, words.clone()));
             self.output = TRIALS * words.end;
-            self.pins(slots, inputs, words)
+            Some(self.pins(slots, inputs, words))
         } else {
             self.output = lock.outputs().min(first + ciphertexts_per_step());
             slots.runs.par_iter_mut().for_each(|run| run.draw_rests(&lock, first..self.output));
             let rests = self.rests.par_drain(..self.output - first).zip(first..self.output);
-            rests.map(|(sum, output)| inputs.hide(slots, output, sum)).collect()
+            Some(rests.map(|(sum, output)| inputs.hide(slots, output, sum)).collect())
         }
-    }
-
-    /// Wraps the next replies, unless they are fuses.
-    pub fn wrap(&mut self, replies: &mut [Vec<u8>]) {
-        let first = self.replies.checked_sub(self.lock.fuses);
-        if let Some((combination, first)) = self.combination.as_ref().zip(first) {
-            replies
-                .par_iter_mut()
-                .enumerate()
-                .for_each(|(n, bytes)| combination.wrap(first + n, bytes));
-        }
-        self.replies += replies.len();
-    }
-
-    fn fuses(&mut self, Inputs { exchange, ring, keys, .. }: &Inputs) -> Vec<Hidden> {
-        let (mut plaintexts, mut combining) =
-            (vec![0; self.fuses.len() * SHEET_ROWS], Combining::default());
-        exchange.modulus().fill_uniform(&mut plaintexts, &mut rng());
-        combining.add(&plaintexts);
-        self.combination = Some(combining.finish());
-        let fuses = self.fuses.par_drain(..).zip(plaintexts.par_chunks(SHEET_ROWS));
-        fuses.map(|(sum, own)| ring.hide(sum, |slots| slots.copy_from_slice(own), keys)).collect()
     }
 
     /// The pins of some words that were drawn. Their other terms go to the rests.
