@@ -1,4 +1,4 @@
-"""From a credit table with text and missing cells to private scores.
+"""From a credit table with text and missing cells to private scores, and the reasons for a decline.
 
 pip install . pandas scikit-learn
 python python/examples/credit.py
@@ -54,12 +54,16 @@ applicants = pd.DataFrame(
     index=["A-17", "A-18", "A-19"],
 )
 
-model = silentwood.convert(pipeline, X)
+model = silentwood.convert(pipeline, X, explain="shap")
 with silentwood.serve(model, listen="127.0.0.1:0") as server:
     client = silentwood.connect(server.address)
     scores = client.predict_frame(applicants)
+    # The server sees two rows explained, whoever is declined.
+    why = client.contributions(applicants, only=scores["label"] == "default", count=2)
 
 print(scores)
 private = scores[["prob_0", "prob_1"]].to_numpy()
 difference = np.abs(private - pipeline.predict_proba(applicants)).max()
 print(f"largest difference from the pipeline's own probabilities: {difference:.1e}")
+for name, reasons in zip(why.frame().index, why.reasons(4, towards="default"), strict=True):
+    print(f"{name} is declined for: {', '.join(reasons)}")

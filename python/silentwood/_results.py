@@ -34,7 +34,7 @@ class Schema:
     """A model's columns and outputs."""
 
     def __init__(self, text: str) -> None:
-        schema = json.loads(text)
+        self.text, schema = text, json.loads(text)
         output = schema["output"]
         self.features: list[str] = [feature["name"] for feature in schema["features"]]
         self.is_named: bool = schema["named"]
@@ -60,7 +60,7 @@ class Results:
         self.classes = np.frombuffer(b"".join(part["classes"] for part in parts), dtype=np.int64)
         self._names = [column for column in schema.columns if column != "label"]
         numbers = np.frombuffer(b"".join(part["numbers"] for part in parts))
-        self._numbers = numbers.reshape(len(self.classes), len(self._names))
+        self.numbers = numbers.reshape(len(self.classes), len(self._names))
         self.unseen = sorted({column for part in parts for column in part["unseen"]})
         self.unreadable: dict[int, str] = {}
         start = 0
@@ -93,7 +93,7 @@ class Results:
 
     def frame(self, like: Any) -> Any:
         """All output columns, in a table of the kind of `like`, and on its index."""
-        columns: dict[str, Any] = dict(zip(self._names, self._numbers.T.copy(), strict=True))
+        columns: dict[str, Any] = dict(zip(self._names, self.numbers.T.copy(), strict=True))
         if self.schema.has("label"):
             labels = self.schema.classes[self.classes]
             if self.unreadable:
@@ -110,7 +110,7 @@ class Results:
         return {name: objects(c) if isinstance(c, list) else c for name, c in columns.items()}
 
     def _group(self, prefix: str) -> Floats:
-        return self._numbers[:, [name.startswith(prefix) for name in self._names]]
+        return self.numbers[:, [name.startswith(prefix) for name in self._names]]
 
 
 def flat(matrix: Floats) -> Floats:

@@ -7,19 +7,22 @@ import contextvars
 import json
 import os
 import threading
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._estimator import Estimator, parts
+from ._estimator import Estimator, parts, readable
 from ._flags import flags
 from ._progress import Progress
 from ._results import Results, Schema
-from ._table import Floats, is_sparse
-from .errors import ServiceError
+from ._table import Floats, is_sparse, table
+from .contributions import Contributions
+from .errors import OptionError, ServiceError, SilentWoodWarning
 
 _T = TypeVar("_T")
 
@@ -46,6 +49,7 @@ class _Connection:
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     native: _native.Client | None = None
+    explainer: _native.Client | None = None
 
 
 class Client(Estimator):
@@ -74,6 +78,34 @@ class Client(Estimator):
     def model_version(self) -> str:
         """The version of the model. A client keeps to the first that it sees, also in a fork."""
         return self._facts()[1][1]
+
+    def contributions(self, X: Any, *, only: Any = None, count: int | None = None) -> Contributions:
+        """What each column adds to each row's margins, if the owner offers that with `explain=`.
+
+        Args:
+            X: The rows.
+            only: For each row, whether to explain it, as in `client.predict(X) == "declined"`. The
+                server learns how many are, and not which.
+            count: Hides that number too: exactly this many rows are sent, with dummies if need be.
+        """
+        explainer = self._explainer()
+        schema = Schema(explainer.schema())
+        if only is None and count is None:
+            return Contributions(self._schema, readable(self._ask(explainer, schema, X), X), X)
+        rows = table(X.toarray() if is_sparse(X) else X)
+        chosen = np.ones(rows.rows, bool) if only is None else np.asarray(only)
+        if (
+            chosen.dtype != bool
+            or chosen.shape != (rows.rows,)
+            or (count is not None and count < 1)
+        ):
+            raise OptionError("only= takes True or False for each row, and count= is at least 1")
+        codes, positions = self._settings.category_codes, np.flatnonzero(chosen)
+        packed = explainer.predict_chosen(rows, codes, chosen.tolist(), count, _check)
+        if count is not None and len(positions) > count:
+            text = f"count={count} left {len(positions) - count} of the chosen rows unexplained"
+            warnings.warn(text, SilentWoodWarning, stacklevel=2)
+        return Contributions(self._schema, readable(Results(schema, [packed]), None), X, positions)
 
     def inspect(self) -> str:
         """What the server discloses about the model, and what a row will cost."""
@@ -126,9 +158,18 @@ class Client(Estimator):
                 connection.native = native
             return connection.native
 
+    def _explainer(self) -> _native.Client:
+        native = self._connected()
+        connection = self._by_process.setdefault(os.getpid(), _Connection())
+        with connection.lock:
+            connection.explainer = connection.explainer or native.explainer(_check)
+            return connection.explainer
+
     def _score(self, rows: Any) -> Results:
-        native, settings, schema = self._connected(), self._settings, self._schema
-        packed, start = [], 0
+        return self._ask(self._connected(), self._schema, rows)
+
+    def _ask(self, native: _native.Client, schema: Schema, rows: Any) -> Results:
+        settings, packed, start = self._settings, [], 0
         tables = parts(rows) if is_sparse(rows) else list(parts(rows))
         total = tables[0].rows if isinstance(tables, list) else rows.shape[0]
         with Progress(total, settings.progress) as progress:
@@ -174,6 +215,10 @@ class AsyncClient:
     async def predict_frame(self, X: Any) -> Any:
         """See `Client.predict_frame`."""
         return await _in_thread(lambda: self.client.predict_frame(X))
+
+    async def contributions(self, X: Any, **options: Any) -> Contributions:
+        """See `Client.contributions`."""
+        return await _in_thread(lambda: self.client.contributions(X, **options))
 
     async def __aenter__(self) -> AsyncClient:
         return self

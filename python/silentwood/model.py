@@ -58,7 +58,7 @@ class Model(Estimator):
 
     def contributions(self, X: Any) -> Contributions:
         """What each column adds to each row's margins. The model must be made with `explain=`."""
-        return Contributions.of(self._explain(X))
+        return Contributions(self._schema, self._explain(X), X)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._native.compile(), self._category_codes)

@@ -1,4 +1,4 @@
-"""The owner's contributions, against each library's own."""
+"""Contributions, against each library's own."""
 
 import itertools
 import json
@@ -202,8 +202,51 @@ def test_the_command_explains_a_pickled_estimator(tmp_path):
     assert_close(found.values, of_xgboost(estimator, FULL)[:, :-1])
 
 
+@pytest.mark.parametrize(("y", "guard"), [(TWO, True), (THREE, False)])
+def test_a_client_gets_them_under_encryption(y, guard):
+    estimator = xgboost.XGBClassifier(**SMALL, enable_categorical=True).fit(CODED, y)
+    model, rows = silentwood.convert(estimator, CODED, explain="shap", guard=guard), CODED[20:26]
+    with silentwood.serve(model) as server:
+        found = silentwood.connect(server.address).contributions(rows)
+    wanted = of_xgboost(estimator, rows)
+    assert np.shape(found) == wanted.shape
+    assert_close(np.asarray(found), wanted)
+    assert found.frame().index.equals(rows.index) and "contribution_0_age" in found.frame()
+
+    own, theirs = found.to_shap(), shap.TreeExplainer(estimator)(rows)
+    assert_close(own.values, theirs.values)
+    assert_close(own.base_values, theirs.base_values)
+    assert own.shape == theirs.shape and own[0].data[0] == rows.iloc[0, 0]
+
+    pushes = wanted.reshape(len(rows), -1, len(rows.columns) + 1)[:, -1, :-1]
+    for way, sign in [("towards", 1), ("away_from", -1)]:
+        strongest = [[c for c in np.argsort(-row)[:2] if row[c] > 1e-5] for row in sign * pushes]
+        names = [list(rows.columns[columns]) for columns in strongest]
+        assert found.reasons(2, **{way: max(y)}) == names
+    with pytest.raises(silentwood.OptionError, match="no class"):
+        found.reasons(2, towards=7)
+
+
+def test_only_chosen_rows_are_explained_and_a_count_hides_how_many(pipeline, client, X):
+    model, rows = silentwood.convert(pipeline, X, explain="path"), X[:9]
+    chosen = np.arange(9) % 3 == 1
+    with silentwood.serve(model, explanations_per_hour=3 + 5 + 2) as server:
+        explained = silentwood.connect(server.address)
+        for count in [None, 5]:
+            found = explained.contributions(rows, only=chosen, count=count)
+            assert_array_equal(found.positions, [1, 4, 7])
+            assert_close(found.values, model.contributions(rows[chosen]).values)
+        with pytest.warns(silentwood.SilentWoodWarning, match="1 of the chosen"):
+            assert len(explained.contributions(rows, only=chosen, count=2).frame()) == 2
+        with pytest.raises(silentwood.RefusedError, match="0 left"):
+            explained.contributions(rows[:1])
+        assert len(explained.predict(rows)) == 9
+    with pytest.raises(silentwood.ServiceError, match="does not offer"):
+        client.contributions(rows)
+
+
 def test_refusals_name_their_remedies(pipeline, X):
-    with pytest.raises(silentwood.ModelError, match="--reveal label"):
+    with pytest.raises(silentwood.SilentWoodError, match="--reveal label"):
         silentwood.convert(pipeline, X, explain="shap", reveal="label")
     rows = X[["age", "home"]]
     estimator = catboost.CatBoostRegressor(iterations=4, cat_features=["home"], **QUIET)

@@ -87,7 +87,9 @@ def test_a_guarded_pipeline_scores_the_same_and_an_open_one_is_warned_of(model, 
     with pytest.raises(silentwood.SilentWoodError, match="range cover"):
         silentwood.convert(pipeline, X, guard=True, comparison="range-cover")
     with pytest.warns(silentwood.SilentWoodWarning, match="no guard"):
-        silentwood.serve(model, "0.0.0.0:0", plaintext=True, token="0" * 32, rows_per_hour=1).close()
+        silentwood.serve(
+            model, "0.0.0.0:0", plaintext=True, token="0" * 32, rows_per_hour=1
+        ).close()
 
 
 def test_errors_are_the_packages_own(pipeline, model, tmp_path):
@@ -151,4 +153,5 @@ def test_the_command_says_why_it_cannot_convert(tmp_path):
 def test_the_credit_example():
     lines = run(sys.executable, ROOT / "python" / "examples" / "credit.py").stdout.splitlines()
     assert [line.split()[-1] for line in lines[1:3]] == ["default", "repaid"]
-    assert float(lines[-1].split()[-1]) < 1e-5
+    assert float(lines[4].split()[-1]) < 1e-5
+    assert lines[5].startswith("A-17 is declined for: ") and lines[5].count(",") == 3

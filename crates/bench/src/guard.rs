@@ -45,7 +45,7 @@ pub(crate) fn models(case: &Case) -> Result<[Model; 2]> {
 fn measure(case: &Case, count: usize) -> Result<[Costs; 3]> {
     let (models, rows) = (models(case)?, case.rows()?);
     let mut both = [Roles::new(&models[0])?, Roles::new(&models[1])?];
-    let check = |row: &[f64], found: &silentwood::Prediction| {
+    let check = |_, row: &[f64], found: &silentwood::Prediction| {
         check_margins(&found.margins, &models[0].predict(row).margins)
     };
     take_turns(&mut both, &rows, count, check)?;

@@ -55,7 +55,7 @@ fn measure(case: &Case, comparison: Comparison, count: usize) -> Result<Option<[
         return Ok(None);
     }
     let mut both = [Roles::new(&model)?, Roles::new(&load(Reveal::Label)?)?];
-    take_turns(&mut both, &case.rows()?, count, |row, found| {
+    take_turns(&mut both, &case.rows()?, count, |_, row, found| {
         ensure!(found.label == model.predict(row).label, "a label differs from the clear one");
         Ok(())
     })?;

@@ -7,6 +7,7 @@ pub mod cached;
 pub mod case;
 pub mod conformance;
 pub mod contender;
+pub mod explain;
 pub mod guard;
 mod job;
 pub mod label;

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use silentwood_bench::{
-    attack, average, backends, cached, guard, label, load, long, packed, packvfl, speed, tables,
-    tickets,
+    attack, average, backends, cached, explain, guard, label, load, long, packed, packvfl, speed,
+    tables, tickets,
 };
 
 /// Measures SilentWood and the protocols of its paper
@@ -35,6 +35,8 @@ enum Command {
     Guard(speed::Selection),
     /// Read each case's thresholds with a modified client, without the guard and with it
     Attack(speed::Selection),
+    /// Print the cost of a row's contributions by each method, beside that of its score
+    Explain(speed::Selection),
     /// Regenerate the paper's Tables 4 to 9 and Figures 10 and 11, as CSV and SVG
     Tables(tables::Arguments),
     /// Run the conformance suite, then time each back end and the published protocol
@@ -65,6 +67,7 @@ fn main() -> Result<()> {
         Command::Label(arguments) => label::run(&arguments),
         Command::Guard(selection) => guard::run(&selection),
         Command::Attack(selection) => attack::run(&selection),
+        Command::Explain(selection) => explain::run(&selection),
         Command::Errand { errand } => speed::run_errand(&errand),
         Command::Tables(arguments) => tables::run(&arguments),
         Command::Backends(arguments) => backends::run(&arguments),

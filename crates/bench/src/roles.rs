@@ -36,12 +36,12 @@ pub fn take_turns(
     all: &mut [Roles],
     rows: &[Vec<f64>],
     count: usize,
-    check: impl Fn(&[f64], &Prediction) -> Result<()>,
+    check: impl Fn(usize, &[f64], &Prediction) -> Result<()>,
 ) -> Result<()> {
     for (number, row) in rows.iter().cycle().take(1 + count).enumerate() {
-        for roles in &mut *all {
+        for (which, roles) in all.iter_mut().enumerate() {
             let (seconds, prediction) = roles.ask(row)?;
-            check(row, &prediction)?;
+            check(which, row, &prediction)?;
             roles.seconds += if number == 0 { 0.0 } else { seconds / count as f64 };
         }
     }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 use silentwood::{
-    Advice, Comparison, Contributions, Estimate, Explain, Manifest, ManifestHash, Model, Precision,
-    Report, Reveal, Schema, SheetEstimate, Size, Unseen, Warning, estimate,
+    Advice, Comparison, Estimate, Explain, Manifest, ManifestHash, Model, Precision, Report,
+    Reveal, Schema, SheetEstimate, Size, Unseen, Warning, estimate,
 };
 
 use crate::connection::{ConnectionArgs, NEED_A_SERVER};
@@ -79,8 +79,13 @@ impl Args {
         for (index, name) in names.iter().enumerate() {
             let remote = remote.clone().model(name);
             let ((id, manifest), has_quota) = (remote.describe().await?, remote.has_quota().await?);
-            let inspection =
-                Inspection { has_quota: Some(has_quota), ..Inspection::of_manifest(&manifest)? };
+            let explanation = remote.describe_explanation(&id, &manifest).await?;
+            let explanation = explanation.as_ref().map(Inspection::of_manifest).transpose()?;
+            let inspection = Inspection {
+                has_quota: Some(has_quota),
+                explanation: explanation.map(Box::new),
+                ..Inspection::of_manifest(&manifest)?
+            };
             if self.json {
                 let mut model = inspection.public_json();
                 model["name"] = id.name().into();
@@ -130,7 +135,13 @@ impl Inspection {
     /// A client's view. It times a little work on the current rayon pool.
     pub fn of_manifest(manifest: &Manifest) -> Result<Self> {
         let cost = estimate(manifest)?;
-        Ok(Self { manifest: manifest.clone(), cost, private: None, has_quota: None, explanation: None })
+        Ok(Self {
+            manifest: manifest.clone(),
+            cost,
+            private: None,
+            has_quota: None,
+            explanation: None,
+        })
     }
 
     /// What `--json` writes for a model file.
@@ -155,7 +166,7 @@ impl Inspection {
     fn public_json(&self) -> Value {
         let (manifest, caps) = (&self.manifest, self.manifest.caps());
         let mut all = json!({
-            "outputs": outputs(manifest.schema()),
+            "outputs": manifest.schema().output_columns(),
             "reveal": format!("{:?}", manifest.schema().output.reveal()).to_lowercase(),
             "guard": manifest.schema().guard,
             "caps": {
@@ -177,13 +188,6 @@ impl Inspection {
             all["explanation"]["method"] = json!(explanation.manifest.schema().output.explains);
         }
         all
-    }
-}
-
-fn outputs(schema: &Schema) -> Vec<String> {
-    match schema.output.explains {
-        Some(_) => Contributions::columns(schema),
-        None => schema.output.columns(),
     }
 }
 
@@ -314,7 +318,7 @@ fn public_text(f: &mut fmt::Formatter<'_>, manifest: &Manifest, cost: &Estimate)
     let results = if schema.output.reveal() == Reveal::Label { "labels" } else { "results" };
     write!(f, "\n\nA client learns its own {results}, and")?;
     field(f, "manifest hash", ManifestHash::of(manifest))?;
-    field(f, "outputs", printable(&outputs(schema).join(", ")))?;
+    field(f, "outputs", printable(&schema.output_columns().join(", ")))?;
     if !schema.output.classes.is_empty() {
         field(f, "classes", names(&schema.output.classes))?;
     }

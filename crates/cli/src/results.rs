@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use silentwood::{Output, Prediction};
+use silentwood::Prediction;
 
 use crate::{console, files};
 
@@ -25,12 +25,7 @@ pub struct Writer {
 }
 
 impl Format {
-    /// A model's outputs, after a column named `id` if that is given.
-    pub fn of(output: &Output, id: Option<&str>) -> Self {
-        Self::new(output.columns(), id)
-    }
-
-    /// The same for outputs with these names.
+    /// Outputs with these names, after a column named `id` if that is given.
     pub fn new(outputs: Vec<String>, id: Option<&str>) -> Self {
         Self { id: id.map(str::to_owned), outputs }
     }
@@ -60,8 +55,7 @@ impl Format {
     ) -> Vec<String> {
         let id = self.id.as_ref().map(|_| as_text(id.unwrap_or_default()).into_owned());
         let mut cells: Vec<_> = id.into_iter().collect();
-        // Unlike `Display`, this writes a very small or large number with an exponent.
-        cells.extend(numbers.into_iter().map(|number| format!("{number:?}")));
+        cells.extend(numbers.into_iter().map(number_as_text));
         cells.extend(label.map(|label| as_text(label).into_owned()));
         cells.resize(usize::from(self.has_id()) + self.outputs.len(), String::new());
         cells
@@ -123,6 +117,11 @@ pub fn numbers(prediction: &Prediction) -> impl Iterator<Item = f64> {
 pub fn agree(found: f64, expected: f64) -> bool {
     let is_close = (found - expected).abs() <= 1e-5 + 1e-5 * expected.abs();
     found == expected || expected.is_finite() && is_close
+}
+
+/// Unlike `Display`, this writes a very small or large number with an exponent.
+pub fn number_as_text(number: f64) -> String {
+    format!("{number:?}")
 }
 
 /// `text`, behind an apostrophe if a spreadsheet would run it as a formula.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use silentwood::net::blocking::Client;
-use silentwood::net::{Catalog, Grant, Limits, ModelId, Remote, Service};
+use silentwood::net::{self, Catalog, Grant, Limits, ModelId, Remote, Service};
 use silentwood::{Prediction, Server};
 use tokio::runtime::{Builder, Runtime};
 
@@ -16,6 +16,9 @@ use crate::rows::{BadRow, Line, Row, Rows};
 pub const PATIENCE: Duration = Duration::from_secs(30 * 24 * 3600);
 /// The buffer between the two roles in one process.
 const PIPE_BYTES: usize = 1 << 20;
+
+/// A row's results, or the row that could not be read. An outer error ends the run.
+pub type Scored<T> = Result<Result<T, BadRow>>;
 
 /// The runtime that moves messages. Computation runs on the rayon pool.
 pub fn runtime() -> Result<&'static Runtime> {
@@ -68,15 +71,32 @@ pub fn announce_failure(rows: &Rows) {
 pub fn score(
     client: &Client,
     lines: impl Iterator<Item = Result<Line>> + Send + 'static,
-) -> Result<impl Iterator<Item = Result<Result<(Row, Prediction), BadRow>>>> {
+) -> Result<impl Iterator<Item = Scored<(Row, Prediction)>>> {
     let (stopped, cause) = mpsc::channel();
-    let results = client.score(UntilError { lines, stopped })?.filter_map(|result| match result {
+    Ok(of_rows(client.score(UntilError { lines, stopped })?, cause))
+}
+
+/// The same, with each row's explanation after its prediction.
+pub fn score_and_explain(
+    [client, explainer]: [&Client; 2],
+    lines: impl Iterator<Item = Result<Line>> + Send + 'static,
+) -> Result<impl Iterator<Item = Scored<(Row, Prediction, Prediction)>>> {
+    let (stopped, cause) = mpsc::channel();
+    Ok(of_rows(client.score_and_explain(explainer, UntilError { lines, stopped })?, cause))
+}
+
+/// Drops the results of lines that are no rows, and adds the error that ended the lines.
+fn of_rows<T>(
+    results: impl Iterator<Item = Result<Result<T, Option<BadRow>>, net::Error>>,
+    cause: mpsc::Receiver<anyhow::Error>,
+) -> impl Iterator<Item = Scored<T>> {
+    let results = results.filter_map(|result| match result {
         Ok(Ok(scored)) => Some(Ok(Ok(scored))),
         Ok(Err(Some(bad))) => Some(Ok(Err(bad))),
         Ok(Err(None)) => None,
         Err(error) => Some(Err(error.into())),
     });
-    Ok(results.chain(std::iter::from_fn(move || cause.try_recv().ok().map(Err))))
+    results.chain(std::iter::from_fn(move || cause.try_recv().ok().map(Err)))
 }
 
 /// Lines as the client takes them. Unlike the standard adapters, it passes on the size hint.

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use silentwood_bfv::stored::{Envelope, Fault};
 
-use crate::contributions::explanation_schema;
+use crate::contributions::is_explanation_of;
 use crate::forest::Forest;
 use crate::layout::Caps;
 use crate::limits::{self, Invalid, require};
@@ -93,7 +93,7 @@ impl Contents<'_> {
         let (own, other) = (&self.forest.schema, &explanation.forest.schema);
         let fits = own.output.reveal() == Reveal::Scores
             && own.output.explains.is_none()
-            && other.output.explains.is_some_and(|by| *other == explanation_schema(own, by));
+            && is_explanation_of(other, own);
         require(fits, "its explanation does not fit it")?;
         explanation.validate()
     }

@@ -62,11 +62,29 @@ impl fmt::Debug for Contributions {
     }
 }
 
+/// One row's contributions, from the [numbers](Contributions::numbers) of a model with this schema.
+pub fn from_numbers(explained: &Schema, numbers: Vec<f64>) -> Contributions {
+    Contributions { features: explained.features.len(), numbers }
+}
+
+impl Schema {
+    /// The names of the columns that its predictions fill, also if it is an explanation's.
+    pub fn output_columns(&self) -> Vec<String> {
+        self.output.explains.map_or_else(|| self.output.columns(), |_| Contributions::columns(self))
+    }
+}
+
 /// The schema that an explanation of a model must have.
 pub fn explanation_schema(explained: &Schema, method: Explain) -> Schema {
     let margins = explained.output.margins * (explained.features.len() + 1);
     let output = Output { link: None, explains: Some(method), ..Output::identity(margins) };
     Schema { output, ..explained.clone() }
+}
+
+/// Whether a schema is that of an explanation of another.
+pub fn is_explanation_of(explanation: &Schema, explained: &Schema) -> bool {
+    let is_method = |method| *explanation == explanation_schema(explained, method);
+    explanation.output.explains.is_some_and(is_method)
 }
 
 /// Which of an explanation's margins holds a contribution. The baseline follows the last feature.

@@ -23,8 +23,13 @@ pub enum Direction {
 /// | No classes | The margin whose number stands for the class: `0` if there is one |
 #[derive(Clone, Debug)]
 pub struct Reasons {
-    /// What each margin's contributions count.
-    weights: Vec<f64>,
+    classes: Vec<String>,
+    /// The number of a class or a margin, unless each row has its own.
+    chosen: Option<usize>,
+    direction: Direction,
+    folds: usize,
+    /// The margins of each.
+    per_fold: usize,
     features: usize,
     count: usize,
 }
@@ -55,29 +60,35 @@ impl Reasons {
         class: &str,
         count: usize,
     ) -> Result<Self, ReasonsError> {
+        let (rule, output) = (Self::for_own_class(schema, count)?, &schema.output);
+        let chosen = if rule.classes.is_empty() {
+            let margin = class.parse().ok().filter(|&margin| margin < output.margins);
+            margin.ok_or(ReasonsError::UnknownMargin { last: output.margins.saturating_sub(1) })?
+        } else {
+            let classes = rule.classes.clone();
+            rule.position(class)
+                .ok_or(ReasonsError::UnknownClass { class: class.to_owned(), classes })?
+        };
+        Ok(Self { chosen: Some(chosen), direction, ..rule })
+    }
+
+    /// The rule for pushes towards each row's own class, or without classes up the first margin.
+    pub fn for_own_class(schema: &Schema, count: usize) -> Result<Self, ReasonsError> {
         let (output, features) = (&schema.output, schema.features.len());
         if !(1..=features).contains(&count) {
             return Err(ReasonsError::Count { count, features });
         }
-        let classes = &output.classes;
-        let chosen = if classes.is_empty() {
-            let margin = class.parse().ok().filter(|&margin| margin < output.margins);
-            margin.ok_or(ReasonsError::UnknownMargin { last: output.margins.saturating_sub(1) })?
-        } else {
-            classes.iter().position(|name| name == class).ok_or_else(|| {
-                ReasonsError::UnknownClass { class: class.to_owned(), classes: classes.clone() }
-            })?
-        };
-
         let folds = output.calibration.as_ref().map_or(1, |calibration| calibration.folds());
-        let per_fold = output.margins / folds;
-        let sign = if direction == Direction::Towards { 1.0 } else { -1.0 };
-        let weight = |margin: usize| match (classes.len(), per_fold) {
-            (2, 1) => [-1.0, 1.0][chosen],
-            _ => f64::from(margin % per_fold == chosen),
-        };
-        let weights = (0..output.margins).map(|margin| sign * weight(margin) / folds as f64);
-        Ok(Self { weights: weights.collect(), features, count })
+        let (classes, per_fold) = (output.classes.clone(), output.margins / folds);
+        Ok(Self {
+            classes,
+            chosen: None,
+            direction: Direction::Towards,
+            folds,
+            per_fold,
+            features,
+            count,
+        })
     }
 
     /// The names of the reasons: `reason_1` and so on.
@@ -85,14 +96,22 @@ impl Reasons {
         (1..=self.count).map(|rank| format!("reason_{rank}")).collect()
     }
 
-    /// One row's reasons as indices of the schema's features, the strongest first.
+    /// One row's reasons as indices of the schema's features, the strongest first. Only a rule
+    /// [for its own class](Self::for_own_class) reads its `label`.
     ///
     /// A feature that did not push that way is no reason, so there may be fewer than were asked
     /// for. Of pushes within 5e-6 of each other the earlier feature's wins, so that rounding under
     /// encryption does not order equal ones.
-    pub fn of(&self, contributions: &Contributions) -> Vec<usize> {
+    pub fn of(&self, contributions: &Contributions, label: Option<&str>) -> Vec<usize> {
+        let class = self.chosen.or_else(|| self.position(label?)).unwrap_or(0);
+        let sign = if self.direction == Direction::Towards { 1.0 } else { -1.0 };
         let mut pushes = vec![0.0; self.features];
-        for ((amounts, _), weight) in contributions.margins().zip(&self.weights) {
+        for (margin, (amounts, _)) in contributions.margins().enumerate() {
+            let share = match (self.classes.len(), self.per_fold) {
+                (2, 1) => [-1.0, 1.0][class],
+                _ => f64::from(margin % self.per_fold == class),
+            };
+            let weight = sign * share / self.folds as f64;
             pushes.iter_mut().zip(amounts).for_each(|(push, amount)| *push += weight * amount);
         }
         let next = || {
@@ -102,6 +121,10 @@ impl Reasons {
             Some(feature)
         };
         std::iter::from_fn(next).take(self.count).collect()
+    }
+
+    fn position(&self, class: &str) -> Option<usize> {
+        self.classes.iter().position(|name| name == class)
     }
 }
 
@@ -120,7 +143,7 @@ mod tests {
         let explanation = explanation_schema(&schema, Explain::Shap);
         let numbers = margins.iter().flat_map(|own| own.iter().copied().chain([99.0])).collect();
         let contributions = Contributions::new(&explanation, explanation.output.predict(numbers));
-        Reasons::new(&schema, way, class, 3).unwrap().of(&contributions.unwrap())
+        Reasons::new(&schema, way, class, 3).unwrap().of(&contributions.unwrap(), None)
     }
 
     #[test]

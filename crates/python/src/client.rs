@@ -35,6 +35,13 @@ impl Client {
         connected.map(Self).map_err(caused::<ServiceError>)
     }
 
+    /// A client of the model's explanation.
+    fn explainer(&self, py: Python, tick: Py<PyAny>) -> PyResult<Self> {
+        let check = || anyhow::Ok(call(&tick, 0)?);
+        let connected = py.detach(|| self.0.explainer()?.wait_checking(TICK, check));
+        connected.map(Self).map_err(caused::<ServiceError>)
+    }
+
     fn schema(&self) -> PyResult<String> {
         Ok(table::schema_json(self.scorer()?.manifest().schema()))
     }
@@ -81,6 +88,31 @@ impl Client {
             (table::pack(schema, &table, results), outcome.err())
         }))
     }
+
+    /// The results of the chosen rows, or of the first `count` of them.
+    fn predict_chosen(
+        &self,
+        rows: &Bound<PyAny>,
+        category_codes: bool,
+        chosen: Vec<bool>,
+        count: Option<usize>,
+        tick: Py<PyAny>,
+    ) -> PyResult<Packed> {
+        let schema = self.scorer()?.manifest().schema();
+        let table = table::bind(rows, schema, category_codes)?;
+        rows.py().detach(|| {
+            let all = table.results(table.rows().iter().map(|cells| ((), cells.clone())));
+            let chosen =
+                all.into_iter().zip(chosen).filter_map(|(row, is_chosen)| is_chosen.then_some(row));
+            let results =
+                self.0.score_chosen(chosen.collect(), count).map_err(caused::<ServiceError>)?;
+            let mut done = Vec::new();
+            collect(results, &tick, |result| {
+                done.extend(result.map(|(tag, prediction)| tag.and(Some(prediction))).transpose());
+            })?;
+            Ok(table::pack(schema, &table, done))
+        })
+    }
 }
 
 impl Client {
@@ -96,20 +128,27 @@ pub fn score(
     tick: &Py<PyAny>,
     done: &mut Vec<Result<Prediction, Unreadable>>,
 ) -> PyResult<()> {
-    let mut results = client.predict_table(table).map_err(caused::<ServiceError>)?;
-    let mut ticked = Instant::now();
+    let results = client.predict_table(table).map_err(caused::<ServiceError>)?;
+    collect(results, tick, |result| done.push(result.map(|(_, prediction)| prediction)))
+}
+
+fn collect<T>(
+    mut results: blocking::Results<T, Unreadable>,
+    tick: &Py<PyAny>,
+    mut take: impl FnMut(Result<(T, Prediction), Unreadable>),
+) -> PyResult<()> {
+    let (mut ticked, mut done) = (Instant::now(), 0);
     loop {
         match results.next_within(TICK) {
-            Poll::Ready(None) => return call(tick, done.len()),
+            Poll::Ready(None) => return call(tick, done),
             Poll::Ready(Some(result)) => {
-                done.push(
-                    result.map_err(caused::<ServiceError>)?.map(|(_, prediction)| prediction),
-                );
+                take(result.map_err(caused::<ServiceError>)?);
+                done += 1;
             }
             Poll::Pending => {}
         }
         if ticked.elapsed() >= TICK {
-            call(tick, done.len())?;
+            call(tick, done)?;
             ticked = Instant::now();
         }
     }

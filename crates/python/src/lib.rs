@@ -8,6 +8,7 @@ mod client;
 mod errors;
 mod forest;
 mod model;
+mod reasons;
 mod server;
 mod table;
 mod threads;
@@ -23,6 +24,7 @@ mod _native {
         client::Client,
         forest::{Forest, Tree},
         model::Model,
+        reasons::find_reasons,
         server::Server,
         threads::settle,
     };

@@ -107,7 +107,7 @@ pub fn pack(
 /// A schema as JSON, with the names of its output columns.
 pub fn schema_json(schema: &Schema) -> String {
     let mut json = serde_json::json!(schema);
-    json["columns"] = schema.output.columns().into();
+    json["columns"] = schema.output_columns().into();
     json.to_string()
 }
 

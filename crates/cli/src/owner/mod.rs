@@ -172,9 +172,9 @@ impl OwnerArgs {
                 "{name} is compiled, so its options and caps are fixed; leave them out, or \
                  compile the original model again"
             ))),
-            ModelError::Options(error @ (OptionsError::GuardedRangeCover | OptionsError::ExplainedLabel)) => {
-                anyhow::Error::new(Usage(error.to_string()))
-            }
+            ModelError::Options(
+                error @ (OptionsError::GuardedRangeCover | OptionsError::ExplainedLabel),
+            ) => anyhow::Error::new(Usage(error.to_string())),
             error => anyhow::Error::new(error).context(name.to_owned()),
         })
     }

@@ -1,5 +1,6 @@
 //! `silentwood predict`: rows in, one line of results per row out.
 
+mod explain;
 mod origin;
 mod rejects;
 mod resume;
@@ -15,6 +16,7 @@ use silentwood::net::Scorer;
 use silentwood::net::blocking::Client;
 use silentwood::{Schema, Server};
 
+use self::explain::{ExplainArgs, Explaining};
 use self::origin::Origin;
 use self::rejects::Rejects;
 use self::resume::{Finished, Stops};
@@ -34,6 +36,7 @@ const SHOWN_PROBLEMS: u64 = 20;
 #[command(after_help = "Examples:
   silentwood predict rows.csv --model model.json
   silentwood predict rows.csv --server scores.example.com:7878 --id customer
+  silentwood predict rows.csv --server scores.example.com:7878 --reasons 4 --explain-only declined
   silentwood predict rows.csv --model model.json -o out.csv --resume --rejects bad.csv")]
 pub struct Args {
     /// The rows, or - for standard input
@@ -69,6 +72,8 @@ pub struct Args {
     owner: OwnerArgs,
     #[command(flatten)]
     connection: ScorerArgs,
+    #[command(flatten)]
+    explain: ExplainArgs,
 }
 
 /// What `--stats` needs besides the scorer's own counts.
@@ -113,7 +118,8 @@ pub fn run(args: Args) -> Result<()> {
             (client, Some(origin))
         }
     };
-    args.score(&client, origin.as_ref(), start.elapsed().as_secs_f64())
+    let explaining = args.explain.connect(&client)?;
+    args.score(&client, explaining.as_ref(), origin.as_ref(), start.elapsed().as_secs_f64())
 }
 
 impl Args {
@@ -147,7 +153,13 @@ impl Args {
         Ok(())
     }
 
-    fn score(&self, client: &Client, origin: Option<&Origin>, setup_seconds: f64) -> Result<()> {
+    fn score(
+        &self,
+        client: &Client,
+        explaining: Option<&Explaining>,
+        origin: Option<&Origin>,
+        setup_seconds: f64,
+    ) -> Result<()> {
         let scorer = client.scorer()?;
         if self.connection.tickets && scorer.tickets_left() == 0 {
             console::warn_later(
@@ -156,7 +168,9 @@ impl Args {
             );
         }
         let schema = scorer.manifest().schema();
-        let format = Format::of(&schema.output, self.id.as_deref());
+        let (outputs, why) = (schema.output.columns(), explaining.map(Explaining::columns));
+        let first_why = usize::from(self.id.is_some()) + outputs.len();
+        let format = Format::new([outputs, why.unwrap_or_default()].concat(), self.id.as_deref());
         let recorded = self.output.as_deref().zip(origin);
         let mut finished = match recorded {
             Some((path, origin)) if self.resume => Finished::read(path, &format, origin)?,
@@ -184,11 +198,19 @@ impl Args {
         let (start, mut tally) =
             (Instant::now(), Tally { setup_seconds, seconds: 0.0, scored: 0, sent: 0 });
         let mut unrecorded = recorded;
-        for result in scoring::score(client, first.into_iter().map(Ok).chain(lines))? {
+        let lines = first.into_iter().map(Ok).chain(lines);
+        let unexplained = |(row, prediction)| (row, prediction, Vec::new());
+        let results = match explaining {
+            Some(explaining) => explaining.score(client, lines)?,
+            None => Box::new(scoring::score(client, lines)?.map(|one| Ok(one?.map(unexplained)))),
+        };
+        for result in results {
             let line = match result? {
-                Ok((row, prediction)) => {
+                Ok((row, prediction, why)) => {
                     tally.scored += 1;
-                    format.line(row.text.as_deref(), Some(&prediction))
+                    let mut line = format.line(row.text.as_deref(), Some(&prediction));
+                    line[first_why..].iter_mut().zip(why).for_each(|(cell, why)| *cell = why);
+                    line
                 }
                 Err(bad) => rejects.add(&bad).map(|()| format.line(bad.text.as_deref(), None))?,
             };
@@ -208,7 +230,8 @@ impl Args {
         drop(progress);
         finished.end()?;
         rejects.report();
-        stats.map(|file| self.write_stats(file, scorer, &tally)).transpose()?;
+        let explainer = explaining.map(|explaining| explaining.explainer.scorer()).transpose()?;
+        stats.map(|file| self.write_stats(file, scorer, explainer, &tally)).transpose()?;
         rejects.expect_listed()
     }
 
@@ -240,7 +263,13 @@ impl Args {
         Ok(writer)
     }
 
-    fn write_stats(&self, mut file: File, scorer: &Scorer, tally: &Tally) -> Result<()> {
+    fn write_stats(
+        &self,
+        mut file: File,
+        scorer: &Scorer,
+        explainer: Option<&Scorer>,
+        tally: &Tally,
+    ) -> Result<()> {
         let per_row = |total: f64| if tally.sent == 0 { 0.0 } else { total / tally.sent as f64 };
         let traffic = scorer.traffic();
         let mut stats = json!({
@@ -258,6 +287,10 @@ impl Args {
             stats["ticket_bytes"] = traffic.ticket_bytes.into();
             stats["tickets_made"] = traffic.tickets_made.into();
             stats["ticket_rows"] = traffic.ticket_rows.into();
+        }
+        if let Some(traffic) = explainer.map(Scorer::traffic) {
+            stats["explanation_bytes"] = traffic.query_bytes.into();
+            stats["explanation_key_bytes"] = traffic.sent_key_bytes().into();
         }
         if self.server.is_some() {
             stats["model"] = scorer.model().name().into();

@@ -73,6 +73,7 @@ struct ClientEntry {
     token_variables: Vec<String>,
     certificate_files: Vec<PathBuf>,
     rows_per_hour: Option<u64>,
+    explanations_per_hour: Option<u64>,
 }
 
 impl Config {
@@ -129,6 +130,9 @@ impl Config {
         }
         if let Some(rows) = client.rows_per_hour {
             grant = grant.rows_per_hour(rows);
+        }
+        if let Some(rows) = client.explanations_per_hour {
+            grant = grant.explanations_per_hour(rows);
         }
         Ok(grant)
     }

@@ -28,6 +28,9 @@ pub struct LimitArgs {
     /// The quota of each client that has none of its own [default: no limit]
     #[arg(long, value_name = "N", env = "SILENTWOOD_ROWS_PER_HOUR")]
     rows_per_hour: Option<u64>,
+    /// The same for explained rows, which are counted apart [default: as many as it may score]
+    #[arg(long, value_name = "N", env = "SILENTWOOD_EXPLANATIONS_PER_HOUR")]
+    explanations_per_hour: Option<u64>,
     /// Tickets that a client may have made in an hour and not spend; 0 for none [default: 131072]
     #[arg(long, value_name = "N", env = "SILENTWOOD_MAX_TICKETS")]
     max_tickets: Option<u64>,
@@ -70,6 +73,7 @@ impl LimitArgs {
         }
         limits.memory = self.memory.map(|mebibytes| mebibytes.get().saturating_mul(1 << 20));
         limits.rows_per_hour = self.rows_per_hour;
+        limits.explanations_per_hour = self.explanations_per_hour;
         limits.tickets = self.max_tickets.unwrap_or(limits.tickets);
         limits
     }

@@ -90,9 +90,11 @@ impl Models {
                 let server = match known.find(|entry| entry.compiled == compiled) {
                     Some(same) => same.server.clone(),
                     None => {
-                        let memory = self.service.reserve_memory_for(model.manifest());
-                        self.reserved_memory
-                            .push(Box::new(memory.with_context(|| id.to_string())?));
+                        for model in std::iter::once(&*model).chain(model.explanation()) {
+                            let memory = self.service.reserve_memory_for(model.manifest());
+                            self.reserved_memory
+                                .push(Box::new(memory.with_context(|| id.to_string())?));
+                        }
                         Server::with_backend(&model, self.backend)?
                     }
                 };

@@ -28,6 +28,8 @@ pub struct Limits {
     pub memory: Option<usize>,
     /// The quota of a client whose grant sets none. Anonymous clients share one. Default none.
     pub rows_per_hour: Option<u64>,
+    /// The same for explained rows, which are counted apart. By default, as many as it may score.
+    pub explanations_per_hour: Option<u64>,
     /// The tickets that a client may have made in an hour and not spend. Anonymous clients share
     /// them, and a quota lowers them to itself and one book. They come in books of 4,096, so fewer
     /// turn tickets off. Default 131,072.
@@ -53,6 +55,7 @@ impl Default for Limits {
             key_memory: 4 << 30,
             memory: None,
             rows_per_hour: None,
+            explanations_per_hour: None,
             tickets: 1 << 17,
             handshake_timeout: Duration::from_secs(10),
             message_timeout: Duration::from_secs(30),

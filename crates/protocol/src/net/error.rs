@@ -151,6 +151,9 @@ pub enum Error {
     /// The system gave a blocking client no threads.
     #[error("cannot start the client's threads: {0}; ask for fewer, or raise the system's limits")]
     Threads(io::Error),
+    /// The model is served without an explanation.
+    #[error("this model does not offer contributions; its owner can turn them on with --explain")]
+    NoExplanation,
 }
 
 impl Error {

@@ -43,6 +43,7 @@ pub(super) enum Request {
     Issuer,
     Book { version: u16 },
     Tickets { book: u64, first: u32, rows: u32 },
+    OpenExplanation { token: Option<ShownToken>, model: Option<String>, version: Option<String> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +55,7 @@ pub(super) enum Response {
     UnknownKeys,
     Ready,
     /// Not a sheet or tickets now, though the connection goes on. A sheet of `rows` might be taken.
+    /// Or the model has no explanation, which ends the connection.
     Declined {
         rows: u32,
     },

@@ -6,6 +6,8 @@ mod bulk;
 mod check;
 mod circuit;
 mod conversation;
+#[cfg(feature = "net")]
+mod fuses;
 mod guard;
 mod keyed;
 mod memory;
@@ -16,7 +18,7 @@ mod served;
 #[cfg(feature = "net")]
 mod sheet;
 #[cfg(feature = "net")]
-mod sheet_guard;
+mod sheet_lock;
 #[cfg(feature = "net")]
 mod slots;
 mod states;
@@ -64,7 +66,8 @@ impl Server {
     pub fn with_backend(model: &Model, kind: BackendKind) -> Result<Self, Error> {
         let agreement = Agreement::new(model.manifest(), Kernel::chosen()?)?;
         let backend = open_backend(kind, &agreement.ring, &memory::workload(&agreement))?;
-        let served = Arc::new(Served::new(model, agreement, backend)?);
+        let served = Served::new(model, agreement, backend)?;
+        let Self(served) = Self::explaining(served, model, |own| Self::with_backend(own, kind))?;
         if kind != BackendKind::Cpu {
             check::against_cpu(&served, model, kind)?;
         }
@@ -73,7 +76,23 @@ impl Server {
 
     #[doc(hidden)]
     pub fn with_kernel(model: &Model, kernel: Kernel) -> Result<Self, Error> {
-        Ok(Self(Arc::new(Served::on_cpu(model, kernel)?)))
+        Self::explaining(Served::on_cpu(model, kernel)?, model, |own| {
+            Self::with_kernel(own, kernel)
+        })
+    }
+
+    fn explaining(
+        mut served: Served,
+        model: &Model,
+        serve: impl FnOnce(&Model) -> Result<Self, Error>,
+    ) -> Result<Self, Error> {
+        served.explanation = model.explanation().map(serve).transpose()?.map(|server| server.0);
+        Ok(Self(Arc::new(served)))
+    }
+
+    /// The server of the model's [explanation](Model::explanation), if it has one.
+    pub fn explanation(&self) -> Option<Self> {
+        self.0.explanation.clone().map(Self)
     }
 
     #[cfg(all(test, feature = "net"))]

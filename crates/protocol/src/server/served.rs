@@ -17,6 +17,7 @@ pub struct Served {
     /// Made for the first sheet.
     #[cfg_attr(not(feature = "net"), expect(dead_code))]
     pub sheet_maps: OnceLock<Arc<SheetMaps>>,
+    pub explanation: Option<Arc<Self>>,
 }
 
 impl Served {
@@ -27,7 +28,7 @@ impl Served {
     ) -> Result<Self, Error> {
         let blindings = Pool::new(prepared_blindings(&agreement).count);
         let circuit = Circuit::new(plan_of(model).clone(), agreement, backend)?;
-        Ok(Self { circuit, blindings, sheet_maps: OnceLock::new() })
+        Ok(Self { circuit, blindings, sheet_maps: OnceLock::new(), explanation: None })
     }
 
     pub fn on_cpu(model: &Model, kernel: Kernel) -> Result<Self, Error> {

@@ -4,6 +4,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 use std::time::Duration;
 
+use silentwood_core::contributions::is_explanation_of;
 use silentwood_link::{Frame, Link, within};
 
 use super::remote::Remote;
@@ -39,6 +40,16 @@ impl Offer {
     pub async fn manifest(&self, remote: &Remote) -> Result<Manifest, Error> {
         let (bytes, compute) = (self.manifest.clone(), Compute::on(remote.pool.clone()));
         let manifest = compute.run(move || Ok(Manifest::from_bytes(&bytes))).await??;
+        // The rows have been read by the model's own schema, so a server may choose no other.
+        if remote
+            .explained
+            .as_ref()
+            .is_some_and(|schema| !is_explanation_of(manifest.schema(), schema))
+        {
+            return Err(Error::Protocol(crate::Error::Malformed {
+                fault: "the server's explanation is not of its model",
+            }));
+        }
         let Some(pinned) = &remote.manifest_hash else { return Ok(manifest) };
         match ManifestHash::of(&manifest) {
             found if found == *pinned => Ok(manifest),
@@ -70,15 +81,22 @@ impl Connection {
     }
 
     pub async fn open(mut self, remote: &Remote) -> Result<(Self, Offer), Error> {
-        let request = Request::Open {
-            token: remote.shown_token(),
-            model: remote.model.clone(),
-            version: remote.version.clone(),
+        let (token, model, version) =
+            (remote.shown_token(), remote.model.clone(), remote.version.clone());
+        let request = match remote.explained {
+            Some(_) => Request::OpenExplanation { token, model, version },
+            None => Request::Open { token, model, version },
         };
         self.link.send(&request).await?;
         let mut has_quota = false;
         let answer = self.receive_noting(None, || has_quota = true).await?;
-        let Frame::Message(Response::Offer(model)) = answer else { return Err(out_of_place()) };
+        let model = match answer {
+            Frame::Message(Response::Offer(model)) => model,
+            Frame::Message(Response::Declined { .. }) if remote.explained.is_some() => {
+                return Err(Error::NoExplanation);
+            }
+            _ => return Err(out_of_place()),
+        };
         self.has_quota = has_quota;
         if remote.model.as_ref().is_some_and(|name| name != model.name())
             || remote.version.as_ref().is_some_and(|version| version != model.version())

@@ -22,13 +22,32 @@ impl Remote {
         Ok((offer.model, manifest))
     }
 
+    /// The manifest of the explanation of a model that [`describe`](Self::describe) gave, if the
+    /// server offers one.
+    pub async fn describe_explanation(
+        &self,
+        model: &ModelId,
+        manifest: &Manifest,
+    ) -> Result<Option<Manifest>, Error> {
+        match self.clone().explaining(model, manifest).describe().await {
+            Err(Error::NoExplanation) => Ok(None),
+            outcome => Ok(Some(outcome?.1)),
+        }
+    }
+
     /// Whether the server says that it holds this client to a quota for the chosen model.
     pub async fn has_quota(&self) -> Result<bool, Error> {
         Ok(self.first_offer().await?.0.has_quota)
     }
 
     pub(super) async fn first_offer(&self) -> Result<(Connection, Offer), Error> {
-        self.first_contact(|connection| connection.open(self)).await
+        match self.first_contact(|connection| connection.open(self)).await {
+            // An older server takes the request for damage.
+            Err(Error::Refused(Refusal::Damaged)) if self.explained.is_some() => {
+                Err(Error::NoExplanation)
+            }
+            outcome => outcome,
+        }
     }
 
     /// Until a server has answered once, a failure is more likely a wrong setting than an outage.

@@ -12,11 +12,12 @@ use silentwood_core::layout::{
 use silentwood_link::{Route, ShownToken};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::Manifest;
 use crate::manifest_hash::ManifestHash;
 use crate::net::error::Error;
 use crate::net::lock::lock;
+use crate::net::model_id::ModelId;
 use crate::net::transport::{ClientTls, Token};
+use crate::{Manifest, Schema};
 
 /// An address that stays silent this long is taken to be wrong, unless a timeout is given.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -54,6 +55,8 @@ pub struct Remote {
     pub(super) has_one_stream: bool,
     pub(super) names_limits: bool,
     pub(super) keeps_tickets: bool,
+    /// The schema of the model whose explanation is wanted, in place of the model itself.
+    pub(super) explained: Option<Arc<Schema>>,
     batch: Option<usize>,
     in_flight: Option<usize>,
 }
@@ -90,6 +93,7 @@ impl Remote {
             has_one_stream: false,
             names_limits: false,
             keeps_tickets: false,
+            explained: None,
             batch: None,
             in_flight: None,
         }
@@ -175,6 +179,18 @@ impl Remote {
     /// 8, or as many as 512 MiB of messages hold.
     pub fn in_flight(self, queries: usize) -> Self {
         Self { in_flight: Some(queries.clamp(1, 1024)), ..self }
+    }
+
+    /// The way to the explanation of a model that this has led to.
+    pub(super) fn explaining(self, id: &ModelId, manifest: &Manifest) -> Self {
+        let (remote, explained) =
+            (self.model(id.name()).version(id.version()), manifest.schema().clone());
+        Self {
+            explained: Some(explained.into()),
+            manifest_hash: None,
+            keeps_tickets: false,
+            ..remote
+        }
     }
 
     /// The rows in a query, and the queries under way at once.

@@ -63,6 +63,25 @@ impl Scorer {
         self.run.client.to_secret_bytes()
     }
 
+    /// Connects to the explanation of this model and version, which has a quota of its own and no
+    /// tickets. [`Contributions::new`](crate::Contributions::new) reads its predictions.
+    ///
+    /// ```no_run
+    /// use silentwood::Contributions;
+    ///
+    /// # async fn example(scorer: silentwood::net::Scorer, row: Vec<f64>) -> Result<(), silentwood::net::Error> {
+    /// let explainer = scorer.explainer().await?;
+    /// for prediction in explainer.predict(&[row]).await? {
+    ///     let found = Contributions::new(explainer.manifest().schema(), prediction).unwrap();
+    ///     println!("{:?}", found.numbers());
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn explainer(&self) -> Result<Self, Error> {
+        Self::start(self.run.remote.clone().explaining(self.model(), self.manifest()), None).await
+    }
+
     async fn start(remote: Remote, secret_keys: Option<&[u8]>) -> Result<Self, Error> {
         let run = Arc::new(Run::start(remote, secret_keys).await?);
         let _refill = match run.remote.keeps_tickets {

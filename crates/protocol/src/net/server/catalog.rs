@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use silentwood_link::Certificate;
 
+use crate::admission::Limits;
 use crate::footprint::Footprint;
 use crate::net::error::Error;
 use crate::net::message::{MANIFEST_LIMIT, Sha256Digest};
@@ -45,6 +46,8 @@ pub(super) struct Hosted {
     pub server: Server,
     pub manifest: Vec<u8>,
     pub footprint: Footprint,
+    /// It has the same name and version.
+    pub explanation: Option<Arc<Hosted>>,
 }
 
 /// Admits one client, or everybody, to all models or to some.
@@ -53,7 +56,8 @@ pub struct Grant {
     name: Option<String>,
     credentials: Vec<Credential>,
     models: Option<Vec<String>>,
-    pub(super) rows_per_hour: Option<u64>,
+    rows_per_hour: Option<u64>,
+    explanations_per_hour: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -76,7 +80,8 @@ fn checked_name(text: &str) -> Result<Name, Error> {
 impl Grant {
     /// Admits clients that show no credential. They are counted together, as `anonymous`.
     pub fn anyone() -> Self {
-        Self { name: None, credentials: Vec::new(), models: None, rows_per_hour: None }
+        let (name, credentials, models, rows_per_hour, explanations_per_hour) = Default::default();
+        Self { name, credentials, models, rows_per_hour, explanations_per_hour }
     }
 
     /// Admits a client by any of the credentials added next. `name` appears in logs and metrics.
@@ -111,6 +116,18 @@ impl Grant {
         Self { rows_per_hour: Some(rows), ..self }
     }
 
+    /// Sets the quota of explained rows, in place of
+    /// [`Limits::explanations_per_hour`](crate::net::Limits::explanations_per_hour).
+    pub fn explanations_per_hour(self, rows: u64) -> Self {
+        Self { explanations_per_hour: Some(rows), ..self }
+    }
+
+    /// Contributions add up to a score, so without a quota of their own they get that of scores.
+    pub(super) fn quota(&self, limits: &Limits, explains: bool) -> Option<u64> {
+        let own = self.explanations_per_hour.or(limits.explanations_per_hour).filter(|_| explains);
+        own.or(self.rows_per_hour).or(limits.rows_per_hour)
+    }
+
     pub(super) fn name(&self) -> &str {
         self.name.as_deref().unwrap_or(ANONYMOUS)
     }
@@ -132,16 +149,15 @@ impl Catalog {
 
     /// Adds a model.
     pub fn model(mut self, id: ModelId, server: Server) -> Result<Self, Error> {
-        let (name, manifest) = (id.name().to_owned(), server.manifest().to_bytes());
+        let (name, hosted) = (id.name().to_owned(), Hosted::new(id, server));
         let problem = if self.models.contains_key(&name) {
             format!("two models are named {name}; rename one")
         } else if self.models.len() == MOST_MODELS {
             format!("one service holds at most {MOST_MODELS} models; start another for {name}")
-        } else if manifest.len() > MANIFEST_LIMIT {
+        } else if hosted.with_explanation().any(|one| one.manifest.len() > MANIFEST_LIMIT) {
             format!("the manifest of {name} is too large to send; shorten its names and categories")
         } else {
-            let footprint = Footprint::of(server.agreement());
-            self.models.insert(name, Arc::new(Hosted { id, server, manifest, footprint }));
+            self.models.insert(name, hosted);
             return Ok(self);
         };
         Err(Error::InvalidCatalog(problem))
@@ -189,7 +205,7 @@ impl Catalog {
                 Some(after) if after.id != before.id => {
                     self.replaced.push((Arc::downgrade(before), Instant::now()));
                 }
-                Some(after) if after.manifest != before.manifest => {
+                Some(after) if !after.manifests().eq(before.manifests()) => {
                     let problem = format!("{} has changed; give it a new version", after.id);
                     return Err(Error::InvalidCatalog(problem));
                 }
@@ -213,7 +229,8 @@ impl Catalog {
             let had = || self.models.keys().filter(|name| before.covers(name));
             let kept: Vec<_> = had().filter(|name| !is_known || after.covers(name)).collect();
             is_changed |= kept.len() < had().count() || before.credentials != after.credentials;
-            let grant = Grant { rows_per_hour: before.rows_per_hour, ..after.clone() };
+            let Grant { rows_per_hour, explanations_per_hour, .. } = ***before;
+            let grant = Grant { rows_per_hour, explanations_per_hour, ..after.clone() };
             narrowed = narrowed.admit(grant.models(kept)).ok()?;
         }
         is_changed |= current.keys().any(|&name| next.iter().all(|after| after.name != *name));
@@ -224,8 +241,13 @@ impl Catalog {
         self.models.values()
     }
 
+    /// Those and their explanations.
+    pub(super) fn hosted(&self) -> impl Iterator<Item = &Arc<Hosted>> {
+        self.models().flat_map(Hosted::with_explanation)
+    }
+
     /// What each model lacks against clients that are not trusted, with the remedy.
-    pub(super) fn exposures(&self, has_default_quota: bool) -> Vec<String> {
+    pub(super) fn exposures(&self, limits: &Limits) -> Vec<String> {
         let mut found = Vec::new();
         for model in self.models() {
             let reaches = |grant: &&Arc<Grant>| self.open_to(grant).any(|own| own.id == model.id);
@@ -236,8 +258,7 @@ impl Catalog {
                      thresholds from about 35 rows; load or compile it with --guard"
                 ));
             }
-            let unlimited =
-                clients.filter(|grant| grant.rows_per_hour.is_none() && !has_default_quota);
+            let unlimited = clients.filter(|grant| grant.quota(limits, false).is_none());
             let unlimited =
                 Vec::from_iter(BTreeSet::from_iter(unlimited.map(|grant| grant.name())));
             if !unlimited.is_empty() {
@@ -307,8 +328,27 @@ impl Catalog {
 }
 
 impl Hosted {
+    fn new(id: ModelId, server: Server) -> Arc<Self> {
+        let (manifest, footprint) =
+            (server.manifest().to_bytes(), Footprint::of(server.agreement()));
+        let explanation = server.explanation().map(|own| Self::new(id.clone(), own));
+        Arc::new(Self { id, server, manifest, footprint, explanation })
+    }
+
+    pub fn is_explanation(&self) -> bool {
+        self.server.manifest().schema().output.explains.is_some()
+    }
+
+    fn with_explanation(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        std::iter::once(self).chain(&self.explanation)
+    }
+
+    fn manifests(self: &Arc<Self>) -> impl Iterator<Item = &[u8]> {
+        self.with_explanation().map(|one| &one.manifest[..])
+    }
+
     /// A defence of another version that this one lacks, with the remedy.
-    fn drops(&self, other: &Self) -> Option<&'static str> {
+    pub fn drops(&self, other: &Self) -> Option<&'static str> {
         let (own, other) = (self.server.manifest().schema(), other.server.manifest().schema());
         if (own.output.reveal(), other.output.reveal()) == (Reveal::Scores, Reveal::Label) {
             Some(

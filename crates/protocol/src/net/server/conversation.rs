@@ -76,20 +76,29 @@ async fn converse(
     let credential = |token: Option<ShownToken>| {
         token.map(|token| Credential::Token(token.digest())).or(certificate)
     };
-    match within(limits.handshake_timeout, lobby.wait(first_request)).await? {
+    let request = within(limits.handshake_timeout, lobby.wait(first_request)).await?;
+    let explains = matches!(request, Request::OpenExplanation { .. });
+    match request {
         Request::List { token } => {
             let catalog = state.catalog();
             let models = catalog.available(&*catalog.identify(credential(token))?);
             drop(catalog);
             Ok(lobby.wait(link.send(&Response::Models(models))).await?)
         }
-        Request::Open { token, model, version } => {
+        Request::Open { token, model, version }
+        | Request::OpenExplanation { token, model, version } => {
             let (credential, catalog) = (credential(token), state.catalog());
             let grant = catalog.identify(credential)?;
             let client = client.insert(grant.name().to_owned());
             let (name, patience) = (model.as_deref(), limits.old_version_timeout);
-            let model = catalog.find(&grant, name, version.as_deref(), patience)?;
+            // Held to the end, since a replaced version lasts only while a connection does that.
+            let scoring = catalog.find(&grant, name, version.as_deref(), patience)?;
             drop(catalog);
+            let Some(model) =
+                (if explains { scoring.explanation.clone() } else { Some(scoring.clone()) })
+            else {
+                return Ok(lobby.wait(link.send(&Response::Declined { rows: 0 })).await?);
+            };
             let is_anonymous = grant.is_anonymous();
             let (id, _permit) = gate.arrive((!is_anonymous).then_some(client))?;
             let visit = Visit {
@@ -102,7 +111,7 @@ async fn converse(
                 model,
                 // A run names its version on every connection after the first.
                 is_first: version.is_none(),
-                has_quota: grant.rows_per_hour.or(limits.rows_per_hour).is_some(),
+                has_quota: grant.quota(limits, explains).is_some(),
             };
             answer_requests(visit).await
         }

@@ -36,12 +36,19 @@ struct Shared {
 pub(super) struct Ledgers {
     pub connections: Connections,
     pub memory: Memory<Label, Arc<Keys>>,
-    quotas: HashMap<String, Quota>,
+    quotas: HashMap<Account, Quota>,
     tickets: HashMap<String, Unspent>,
     /// Every version that may still be in memory.
     models: Vec<Weak<Hosted>>,
     /// Memory that is taken whatever is served.
     overhead: usize,
+}
+
+/// Whose quota, and which.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Account {
+    pub client: String,
+    pub is_for_explanations: bool,
 }
 
 /// Where keys are cached. The client's name is part of it, so that one cannot probe for another's.
@@ -82,7 +89,7 @@ pub(super) struct HeldRows {
     pub sent: Sent,
     pub rows: u64,
     gate: Gate,
-    client: String,
+    account: Account,
     quota: Option<u64>,
     charged: IntCounter,
 }
@@ -189,15 +196,14 @@ impl Gate {
     /// The rows are added to `charged` if the client comes to pay for them.
     pub fn hold_rows(
         &self,
-        client: &str,
+        account: Account,
         rows: u64,
         quota: Option<u64>,
         charged: IntCounter,
     ) -> Result<HeldRows, Refusal> {
-        let (gate, client) = (self.clone(), client.to_owned());
-        let mut ledgers = lock(&self.0.ledgers);
-        ledgers.quotas.entry(client.clone()).or_default().hold(rows, quota, Instant::now())?;
-        Ok(HeldRows { sent: Sent::NoReply, gate, client, rows, quota, charged })
+        let (gate, mut ledgers) = (self.clone(), lock(&self.0.ledgers));
+        ledgers.quotas.entry(account.clone()).or_default().hold(rows, quota, Instant::now())?;
+        Ok(HeldRows { sent: Sent::NoReply, gate, account, rows, quota, charged })
     }
 
     pub async fn memory_for_query(&self, open: &OpenKeys, bytes: usize) -> Result<Permit, Refusal> {
@@ -307,7 +313,7 @@ impl Drop for Permit {
 impl Drop for HeldRows {
     fn drop(&mut self) {
         let mut ledgers = lock(&self.gate.0.ledgers);
-        let quota = ledgers.quotas.get_mut(&self.client).expect("it holds these rows");
+        let quota = ledgers.quotas.get_mut(&self.account).expect("it holds these rows");
         if quota.settle(self.rows, self.quota, self.sent, Instant::now()) {
             self.charged.inc_by(self.rows);
         }

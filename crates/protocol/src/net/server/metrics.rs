@@ -12,6 +12,7 @@ use crate::net::refusal::Refusal;
 pub(super) struct Metrics {
     registry: Registry,
     pub rows: IntCounterVec,
+    pub explained_rows: IntCounterVec,
     pub query_seconds: HistogramVec,
     pub queries: IntCounterVec,
     pub key_uploads: IntCounterVec,
@@ -53,6 +54,7 @@ impl Metrics {
         let models = opts!("model_info", "The current version of each model.");
         Ok(Self {
             rows: counter("rows_total", "Rows that clients were charged for.", usage)?,
+            explained_rows: counter("explained_rows_total", "The same, for explanations.", usage)?,
             queries: counter("queries_total", "Queries that were answered in full.", usage)?,
             key_uploads: counter(
                 "key_uploads_total",

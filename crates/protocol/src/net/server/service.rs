@@ -61,7 +61,7 @@ impl Service {
     pub fn reload(&self, catalog: Catalog) -> Result<(), Error> {
         let mut current = lock(&self.0.catalog);
         *current = Arc::new(catalog.succeed(&current).inspect_err(|_| self.count_failed_reload())?);
-        self.0.gate.update_models(current.models());
+        self.0.gate.update_models(current.hosted());
         self.0.metrics.last_reload_failed.set(0);
         Ok(())
     }
@@ -103,7 +103,7 @@ impl Service {
     /// A line for each model that lacks the guard or a quota. Show them to the owner of a service
     /// that other machines can reach.
     pub fn exposures(&self) -> Vec<String> {
-        self.0.catalog().exposures(self.0.limits.rows_per_hour.is_some())
+        self.0.catalog().exposures(&self.0.limits)
     }
 
     /// Lets the queries under way finish, and refuses everything else from now on.
@@ -121,7 +121,7 @@ impl Service {
         if self.is_draining() {
             return Err("draining".to_owned());
         }
-        let fault = self.0.catalog().models().find_map(|model| model.server.backend_fault());
+        let fault = self.0.catalog().hosted().find_map(|model| model.server.backend_fault());
         fault.map_or(Ok(()), |fault| Err(format!("failed: {fault}")))
     }
 

@@ -45,7 +45,7 @@ impl State {
             limits.connections = admitted;
         }
         // An eighth is left to the allocator, to TLS and to reading models.
-        let loaded: usize = catalog.models().map(|model| model.footprint.loaded).sum();
+        let loaded: usize = catalog.hosted().map(|model| model.footprint.loaded).sum();
         let free = host::free_memory();
         let by_default = free.map(|free| loaded.saturating_add(free - free / 8));
         let memory = limits.memory.or(by_default).unwrap_or(usize::MAX);
@@ -53,7 +53,7 @@ impl State {
         silentwood_bfv::keep_spare_below(spare);
 
         let gate = Gate::new(&limits, memory, spare);
-        gate.update_models(catalog.models());
+        gate.update_models(catalog.hosted());
         Self {
             limits,
             most_sockets: admitted.saturating_add(lobby + passing),

@@ -9,7 +9,7 @@ use silentwood_link::{Frame, Link};
 use tokio::time::timeout;
 
 use super::catalog::{Credential, Hosted};
-use super::gate::{HeldRows, Keys, Label, OpenKeys, Permit};
+use super::gate::{Account, HeldRows, Keys, Label, OpenKeys, Permit};
 use super::state::State;
 use crate::admission::{ConnectionId, KeyDigest, Sent};
 use crate::net::compute::Turns;
@@ -156,13 +156,23 @@ impl Visit<'_> {
     pub fn quota(&self) -> Result<Option<u64>, Refusal> {
         let (limits, catalog, id) = (&self.state.limits, self.state.catalog(), &self.model.id);
         let grant = catalog.identify(self.credential)?;
-        catalog.find(&grant, Some(id.name()), Some(id.version()), limits.old_version_timeout)?;
-        Ok(grant.rows_per_hour.or(limits.rows_per_hour))
+        let find =
+            |version| catalog.find(&grant, Some(id.name()), version, limits.old_version_timeout);
+        // Its version's name may have been given to another model since.
+        let current = find(Some(id.version())).and_then(|_| find(None))?;
+        let is_withdrawn = self.model.is_explanation() && current.explanation.is_none();
+        if is_withdrawn || self.model.drops(&current).is_some() {
+            return Err(Refusal::UnknownVersion { current: current.id.clone() });
+        }
+        Ok(grant.quota(limits, self.model.is_explanation()))
     }
 
     pub fn hold_rows(&self, rows: usize, quota: Option<u64>) -> Result<HeldRows, Refusal> {
-        let charged = self.state.metrics.rows.with_label_values(&self.metric_labels());
-        self.state.gate.hold_rows(self.client, rows as u64, quota, charged)
+        let (metrics, is_for_explanations) = (&self.state.metrics, self.model.is_explanation());
+        let charged = if is_for_explanations { &metrics.explained_rows } else { &metrics.rows };
+        let account = Account { client: self.client.to_owned(), is_for_explanations };
+        let charged = charged.with_label_values(&self.metric_labels());
+        self.state.gate.hold_rows(account, rows as u64, quota, charged)
     }
 
     /// Anonymous clients are told apart by their keys.

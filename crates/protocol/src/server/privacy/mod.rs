@@ -3,6 +3,7 @@
 //! The randomness is the real generator's, so every bound is at least six deviations wide.
 
 mod cheating;
+mod explanations;
 mod guard;
 mod idle;
 mod label;

@@ -2,44 +2,46 @@
 
 use silentwood_core::layout::Slots;
 
-use super::pair::{pairs, pairs_with_margins};
+use super::pair::{Pair, pairs, pairs_with_margins};
 use super::statistics::{assert_uniform, assert_uniform_values, groups_of, zeros};
 use crate::Comparison;
 use crate::wire::Kind;
 
 #[test]
 fn every_place_shows_a_fair_coin_and_nothing_else() {
-    for pair in pairs(Comparison::Blind) {
-        let (compare, rows) =
-            (pair.session.agreement().layout().compare, pair.client.manifest().rows_per_query());
-        let lanes = compare.groups.lanes.count;
-        let mut places = vec![Vec::new(); compare.places];
-        while places[0].len() < 128 {
-            let reply = pair.view(Kind::Comparisons, rows);
-            for (bundle, lane) in
-                reply.chunks(compare.select.outputs).flat_map(|b| (0..lanes).map(move |l| (b, l)))
-            {
-                let groups = groups_of(bundle, compare.groups, lane);
-                (0..compare.places)
-                    .for_each(|place| places[place].push(groups[compare.group(place)].clone()));
-            }
+    pairs(Comparison::Blind).iter().for_each(assert_fair_coins);
+}
+
+pub fn assert_fair_coins(pair: &Pair) {
+    let (compare, rows) =
+        (pair.session.agreement().layout().compare, pair.client.manifest().rows_per_query());
+    let lanes = compare.groups.lanes.count;
+    let mut places = vec![Vec::new(); compare.places];
+    while places[0].len() < 128 {
+        let reply = pair.view(Kind::Comparisons, rows);
+        for (bundle, lane) in
+            reply.chunks(compare.select.outputs).flat_map(|b| (0..lanes).map(move |l| (b, l)))
+        {
+            let groups = groups_of(bundle, compare.groups, lane);
+            (0..compare.places)
+                .for_each(|place| places[place].push(groups[compare.group(place)].clone()));
         }
-        let coin = |group: &Vec<u32>| zeros(group).len();
-        assert!(places.iter().flatten().all(|group| coin(group) <= 1));
-        for samples in &places {
-            assert_uniform("a place's coin", 2, samples.iter().map(coin));
-        }
-        let neighbours = places.chunks_exact(2).flat_map(|two| two[0].iter().zip(&two[1]));
-        assert_uniform("two places' coins", 4, neighbours.map(|(a, b)| 2 * coin(a) + coin(b)));
-        assert_uniform(
-            "the zero's level",
-            compare.groups.height,
-            places.iter().flatten().flat_map(|g| zeros(g)),
-        );
-        let others: Vec<u32> =
-            places.into_iter().flatten().flatten().filter(|&value| value != 0).collect();
-        assert_uniform_values("the other levels", &others);
     }
+    let coin = |group: &Vec<u32>| zeros(group).len();
+    assert!(places.iter().flatten().all(|group| coin(group) <= 1));
+    for samples in &places {
+        assert_uniform("a place's coin", 2, samples.iter().map(coin));
+    }
+    let neighbours = places.chunks_exact(2).flat_map(|two| two[0].iter().zip(&two[1]));
+    assert_uniform("two places' coins", 4, neighbours.map(|(a, b)| 2 * coin(a) + coin(b)));
+    assert_uniform(
+        "the zero's level",
+        compare.groups.height,
+        places.iter().flatten().flat_map(|g| zeros(g)),
+    );
+    let others: Vec<u32> =
+        places.into_iter().flatten().flatten().filter(|&value| value != 0).collect();
+    assert_uniform_values("the other levels", &others);
 }
 
 #[test]

@@ -20,6 +20,7 @@
 //! ```
 
 mod driver;
+mod explaining;
 mod results;
 
 use std::num::NonZeroUsize;
@@ -79,6 +80,13 @@ impl Client {
                 None => remote.connect().await,
             }
         });
+        Ok(Connecting(Unforked::new((task, driver))))
+    }
+
+    /// Starts [`Scorer::explainer`].
+    pub fn explainer(&self) -> Result<Connecting, Error> {
+        let (scorer, driver) = self.0.get()?.clone();
+        let task = driver.handle.spawn(async move { scorer.explainer().await });
         Ok(Connecting(Unforked::new((task, driver))))
     }
 
