@@ -223,3 +223,19 @@ fn the_range_cover_and_very_wide_rows_have_no_sheets() {
     assert!(sheet(Recipe { features: 150, ..Recipe::SMALL }, Comparison::Blind).is_some());
     assert!(sheet(Recipe { features: 300, ..Recipe::SMALL }, Comparison::Blind).is_none());
 }
+
+#[test]
+fn a_forest_whose_book_would_not_fit_a_client_still_has_sheets() {
+    let has_tickets = |recipe: Recipe| {
+        let model = recipe.grow().model(&options(Comparison::Blind));
+        SheetLayout::of(model.manifest()).unwrap().has_tickets()
+    };
+    assert!(has_tickets(Recipe::SMALL));
+    assert!(!has_tickets(Recipe {
+        features: 30,
+        trees: 500,
+        splits: 48,
+        values: 4000,
+        ..Recipe::SMALL
+    }));
+}

@@ -18,6 +18,7 @@ pub mod packed;
 pub mod packvfl;
 mod process;
 pub mod product;
+pub mod proxy;
 pub mod published;
 mod roles;
 pub mod speed;

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use silentwood_bench::{
-    attack, average, backends, cached, explain, guard, label, load, long, packed, packvfl, speed,
-    tables, tickets,
+    attack, average, backends, cached, explain, guard, label, load, long, packed, packvfl, proxy,
+    speed, tables, tickets,
 };
 
 /// Measures SilentWood and the protocols of its paper
@@ -27,6 +27,8 @@ enum Command {
     Long(long::Arguments),
     /// Print the cost of a row under a ticket, and of making the ticket
     Tickets(tickets::Arguments),
+    /// Print what the proxy adds to a row under a ticket
+    Proxy(speed::Selection),
     /// Plot the cost of up to 250,000 leaves and 2,000 features
     Scaling(speed::ScalingArguments),
     /// Print what revealing only the label adds to each classifier in a folder
@@ -63,6 +65,7 @@ fn main() -> Result<()> {
         Command::Corpus(arguments) => speed::corpus(&arguments),
         Command::Long(arguments) => long::run(&arguments),
         Command::Tickets(arguments) => tickets::run(&arguments),
+        Command::Proxy(selection) => proxy::run(&selection),
         Command::Scaling(arguments) => speed::scaling(&arguments),
         Command::Label(arguments) => label::run(&arguments),
         Command::Guard(selection) => guard::run(&selection),

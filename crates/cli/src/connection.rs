@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use silentwood::net::blocking::{Client, Threads};
-use silentwood::net::{self, Refusal, Remote, Token};
+use silentwood::net::{self, Refusal, Remote, Scorer, Token};
 use silentwood::{Error, ManifestHash, Server};
+use zeroize::Zeroizing;
 
 use crate::tls::{Protection, TlsArgs};
-use crate::{Usage, files, scoring, secrets};
+use crate::{Usage, console, files, scoring, secrets};
 
 /// The flags of [`ConnectionArgs`] and of [`ScorerArgs`] that make no sense without a server.
 pub const NEED_A_SERVER: [&str; 5] =
@@ -165,24 +166,57 @@ impl ScorerArgs {
         threads: Threads,
         check: impl FnMut() -> Result<()>,
     ) -> Result<Client> {
-        let saved =
-            self.key_file.as_deref().filter(|path| path.exists()).map(read_keys).transpose()?;
+        let saved = self.saved_keys()?;
         let connecting = Client::connect(remote, saved.as_deref().map(Vec::as_slice), threads)?;
         let client = connecting.wait_checking(CHECK_EVERY, check);
-        let Some(path) = &self.key_file else { return client };
-        let client = client.map_err(|error| match error.downcast_ref() {
-            Some(net::Error::Protocol(Error::KeysDamaged | Error::Version { .. })) => {
-                error.context(path.display().to_string())
-            }
+        let client = client.map_err(|error| self.naming_key_file(error))?;
+        self.save_keys(client.scorer()?, saved)?;
+        Ok(client)
+    }
+
+    /// [`connect`](Self::connect) on the caller's runtime.
+    pub async fn connect_scorer(&self, remote: Remote) -> Result<Scorer> {
+        let saved = self.saved_keys()?;
+        let scorer = match &saved {
+            Some(keys) => remote.connect_with_keys(keys).await,
+            None => remote.connect().await,
+        };
+        let scorer = scorer.map_err(|error| self.naming_key_file(error.into()))?;
+        self.save_keys(&scorer, saved).map(|()| scorer)
+    }
+
+    pub fn warn_if_without_tickets(&self, scorer: &Scorer) {
+        if self.tickets && scorer.tickets_left() == 0 {
+            console::warn_later(
+                "no tickets were made, so rows take the ordinary rounds; `inspect` says whether the \
+                 model has any, and the server may be an older one or at a limit",
+            );
+        }
+    }
+
+    fn saved_keys(&self) -> Result<Option<Zeroizing<Vec<u8>>>> {
+        self.key_file.as_deref().filter(|path| path.exists()).map(read_keys).transpose()
+    }
+
+    fn naming_key_file(&self, error: anyhow::Error) -> anyhow::Error {
+        match (error.downcast_ref(), &self.key_file) {
+            (
+                Some(net::Error::Protocol(Error::KeysDamaged | Error::Version { .. })),
+                Some(path),
+            ) => error.context(path.display().to_string()),
             _ => error,
-        })?;
-        let keys = client.scorer()?.secret_keys();
+        }
+    }
+
+    fn save_keys(&self, scorer: &Scorer, saved: Option<Zeroizing<Vec<u8>>>) -> Result<()> {
+        let Some(path) = &self.key_file else { return Ok(()) };
+        let keys = scorer.secret_keys();
         if saved.as_ref() != Some(&keys) {
             // The name may be a pasted secret.
             files::replace(path, &keys)
                 .map_err(|cause| anyhow!("cannot write --key-file: {}", cause.kind()))?;
         }
-        Ok(client)
+        Ok(())
     }
 }
 
@@ -193,6 +227,7 @@ pub fn flags_for(error: &anyhow::Error) -> Option<&'static str> {
         net::Error::PeerLacksTls => "--plaintext",
         net::Error::UntrustedCertificate { .. } => "--tls-ca",
         net::Error::CertificateRejected { .. } => "--client-cert",
+        net::Error::InvalidUrl(_) => "--token-file and --plaintext",
         net::Error::Timeout { .. } => "--timeout",
         net::Error::Refused(Refusal::CredentialRequired) => "--token-file or --client-cert",
         net::Error::Refused(Refusal::SeveralModels { .. }) => "--name",
@@ -209,7 +244,7 @@ fn seconds_or_zero(text: &str) -> Result<Duration, &'static str> {
     time.ok_or("expected seconds, such as 30 or 0.5")
 }
 
-fn read_keys(path: &Path) -> Result<zeroize::Zeroizing<Vec<u8>>> {
+fn read_keys(path: &Path) -> Result<Zeroizing<Vec<u8>>> {
     let name = path.display();
     let metadata = path.metadata().with_context(|| format!("cannot read {name}"))?;
     ensure!(metadata.is_file(), "{name} is not a file; name another with --key-file");

@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
-use std::path::Path;
+use std::io::{self, IsTerminal, Write};
 use std::sync::{LazyLock, OnceLock, mpsc};
 use std::thread;
 
@@ -87,18 +85,15 @@ pub fn write_error(error: io::Error, place: impl Display) -> anyhow::Error {
     }
 }
 
-/// A bar that counts the rows of the file at `path`, and vanishes when dropped.
-pub fn progress(path: &Path) -> ProgressBar {
+/// A bar that counts rows up to what `total` finds, and vanishes when dropped.
+pub fn progress(total: impl FnOnce() -> Option<u64>) -> ProgressBar {
     if !io::stderr().is_terminal() {
         return ProgressBar::hidden();
     }
-    let file = path.is_file().then(|| File::open(path).ok()).flatten();
-    let lines = file.map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok).count());
-    let (bar, template) = match lines {
-        Some(lines @ 2..) => (
-            ProgressBar::new(lines as u64 - 1),
-            "{wide_bar} {human_pos}/{human_len} rows, {eta} left",
-        ),
+    let (bar, template) = match total() {
+        Some(rows @ 1..) => {
+            (ProgressBar::new(rows), "{wide_bar} {human_pos}/{human_len} rows, {eta} left")
+        }
         _ => (ProgressBar::no_length(), "{spinner} {human_pos} rows in {elapsed}"),
     };
     let style = ProgressStyle::with_template(template).expect("the template is valid");

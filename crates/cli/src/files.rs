@@ -31,6 +31,10 @@ fn are_same(output: &Path, other: &Path) -> bool {
     if !output.exists() {
         return std::path::absolute(output).ok() == std::path::absolute(other).ok();
     }
+    if other.is_dir() {
+        let paths = output.canonicalize().ok().zip(other.canonicalize().ok());
+        return paths.is_some_and(|(output, folder)| output.starts_with(folder));
+    }
     // Opening a named pipe would block, and writing to one destroys nothing.
     let handle = |path: &Path| path.is_file().then(|| Handle::from_path(path).ok()).flatten();
     let other = if other == Path::new("-") { Handle::stdin().ok() } else { handle(other) };

@@ -365,6 +365,9 @@ fn sheet_text(f: &mut fmt::Formatter<'_>, sheet: &SheetEstimate) -> fmt::Result 
         ),
     )?;
     let (spent, book) = (size(sheet.bytes_per_ticket), size(sheet.book_memory_bytes));
+    if !sheet.has_tickets {
+        return field(f, "tickets", format_args!("none: a book would take {book} in the client"));
+    }
     field(
         f,
         "tickets",

@@ -3,6 +3,7 @@
 //! [`run`] is the whole program. A binding parses its keywords as [`ClientFlags`] and
 //! [`OwnerFlags`], and gets `inspect` and `verify` as an [`Inspection`] and a [`Verification`].
 
+mod columnar;
 mod compile;
 mod connection;
 mod console;
@@ -13,11 +14,14 @@ mod files;
 mod inspect;
 mod owner;
 mod predict;
+mod proxy;
+mod reader;
 mod results;
 mod rows;
 mod scoring;
 mod secrets;
 pub mod serve;
+mod signals;
 mod tls;
 mod verification;
 mod verify;
@@ -55,6 +59,7 @@ enum Command {
     Demo,
     Predict(predict::Args),
     Serve(serve::Args),
+    Proxy(proxy::Args),
     Inspect(inspect::Args),
     Verify(verify::Args),
     Compile(compile::Args),
@@ -75,8 +80,8 @@ pub struct Usage(String);
 
 /// Runs the program, and returns its exit status. The first argument is the program's name.
 ///
-/// It takes over the process's standard streams, signals and rayon's global pool, so call it once,
-/// and then [`exit`].
+/// It takes over the process's standard streams, signals, panic hook and rayon's global pool, so
+/// call it once, and then [`exit`].
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let matches = without_variables_values(Cli::command()).try_get_matches_from(&arguments);
@@ -122,6 +127,7 @@ fn run_command(cli: Cli) -> Result<()> {
     if matches!(cli.command, Command::Serve(_)) {
         serve::restart_with_one_arena();
     }
+    columnar::hide_caught_panics();
     rayon::ThreadPoolBuilder::new()
         .num_threads(cli.threads.map_or(0, NonZeroUsize::get))
         .build_global()
@@ -130,6 +136,7 @@ fn run_command(cli: Cli) -> Result<()> {
         Command::Demo => demo::run(),
         Command::Predict(args) => predict::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Proxy(args) => proxy::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Compile(args) => compile::run(args),

@@ -15,6 +15,7 @@ use crate::{console, files};
 pub struct Format {
     id: Option<String>,
     outputs: Vec<String>,
+    is_for_spreadsheets: bool,
 }
 
 /// Hands each line to its output at once, so that an interrupted run loses no result.
@@ -27,7 +28,17 @@ pub struct Writer {
 impl Format {
     /// Outputs with these names, after a column named `id` if that is given.
     pub fn new(outputs: Vec<String>, id: Option<&str>) -> Self {
-        Self { id: id.map(str::to_owned), outputs }
+        Self { id: id.map(str::to_owned), outputs, is_for_spreadsheets: true }
+    }
+
+    /// For a file with types, in which no text can pass for a formula.
+    pub fn verbatim(self) -> Self {
+        Self { is_for_spreadsheets: false, ..self }
+    }
+
+    /// The cell that holds a text.
+    pub fn text(&self, text: &str) -> String {
+        if self.is_for_spreadsheets { as_text(text).into_owned() } else { text.to_owned() }
     }
 
     /// Whether the first column is an identifier.
@@ -37,7 +48,7 @@ impl Format {
 
     /// The cells of the header.
     pub fn header(&self) -> Vec<String> {
-        self.id.iter().chain(&self.outputs).map(|name| as_text(name).into_owned()).collect()
+        self.id.iter().chain(&self.outputs).map(|name| self.text(name)).collect()
     }
 
     /// The cells of one line. A row without a prediction keeps its line, with empty outputs.
@@ -53,10 +64,10 @@ impl Format {
         numbers: impl IntoIterator<Item = f64>,
         label: Option<&str>,
     ) -> Vec<String> {
-        let id = self.id.as_ref().map(|_| as_text(id.unwrap_or_default()).into_owned());
+        let id = self.id.as_ref().map(|_| self.text(id.unwrap_or_default()));
         let mut cells: Vec<_> = id.into_iter().collect();
         cells.extend(numbers.into_iter().map(number_as_text));
-        cells.extend(label.map(|label| as_text(label).into_owned()));
+        cells.extend(label.map(|label| self.text(label)));
         cells.resize(usize::from(self.has_id()) + self.outputs.len(), String::new());
         cells
     }

@@ -10,7 +10,8 @@ use silentwood::{Prediction, Server};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::console;
-use crate::rows::{BadRow, Line, Row, Rows};
+use crate::reader::Reader;
+use crate::rows::{BadRow, Line, Row};
 
 /// The two roles in one process need not guard against each other's pauses, such as a suspend.
 pub const PATIENCE: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -56,7 +57,7 @@ pub fn in_process(server: Server) -> Result<Remote> {
 }
 
 /// Says why a file that has already failed is still sent.
-pub fn announce_failure(rows: &Rows) {
+pub fn announce_failure(rows: &Reader) {
     if let Some(error) = rows.failure() {
         console::say_later(error);
         console::warn_later(

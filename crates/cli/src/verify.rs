@@ -8,7 +8,8 @@ use silentwood::{BackendKind, Model, Prediction, Schema, Server};
 use crate::connection::{NEED_A_SERVER, ScorerArgs};
 use crate::console::{self, counted};
 use crate::owner::OwnerArgs;
-use crate::rows::{Dialect, Input, Lines, Matching, Request, Row, Rows};
+use crate::reader::Reader;
+use crate::rows::{Dialect, Matching, Request, Row};
 use crate::verification::{Verification, output_columns};
 use crate::{Usage, files, scoring};
 
@@ -49,7 +50,7 @@ pub struct Args {
 /// What the results are held against.
 enum Reference<'a> {
     ClearText(&'a Model),
-    File(Box<Rows>),
+    File(Reader),
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -75,9 +76,14 @@ pub fn run(args: Args) -> Result<()> {
          with `silentwood inspect`"
     );
 
-    let input = Input::open(&args.rows)?.for_server(args.server.is_some());
     let request = Request::features(schema, None, &args.dialect);
-    let rows = Rows::new(input, request, &args.dialect, console::warn_later)?;
+    let rows = Reader::open(
+        &args.rows,
+        args.server.is_some(),
+        request,
+        &args.dialect,
+        console::warn_later,
+    )?;
     let (mut reference, mut verification) = match (&args.expected, &model) {
         (None, Some(model)) => {
             (Reference::ClearText(model), Verification::against_clear_text(schema))
@@ -87,9 +93,11 @@ pub fn run(args: Args) -> Result<()> {
         }
     };
     scoring::announce_failure(&rows);
-    let mut results = scoring::score(&client, Lines(rows).map(|line| Ok(line?)))?;
+    let count_rows = rows.counter(&args.rows);
+    let unit = if matches!(rows, Reader::Csv(_)) { "line" } else { "row" };
+    let mut results = scoring::score(&client, rows.lines().map(|line| Ok(line?)))?;
 
-    let progress = console::progress(&args.rows);
+    let progress = console::progress(count_rows);
     let (mut total, mut shown) = (0u64, 0);
     let compared = results.try_for_each(|result| {
         let (row, found) = result?.map_err(|bad| bad.error)?;
@@ -103,7 +111,7 @@ pub fn run(args: Args) -> Result<()> {
         if let Some(difference) = difference.filter(|_| shown < SHOWN_DIFFERENCES) {
             shown += 1;
             console::say_later(format_args!(
-                "{}, line {}: {difference}",
+                "{}, {unit} {}: {difference}",
                 args.rows.display(),
                 row.line
             ));
@@ -145,11 +153,11 @@ impl Args {
         let request =
             Request { columns: Vec::new(), matching: Matching::ByName, optional, text: None };
         let dialect = Dialect { header: None, ..self.dialect.clone() };
-        let expected = Rows::new(Input::open(path)?, request, &dialect, console::warn)?;
+        let expected = Reader::open(path, false, request, &dialect, console::warn)?;
         let verification =
-            Verification::against_columns(schema, &expected.names().collect::<Vec<_>>());
+            Verification::against_columns(schema, &expected.layout().names().collect::<Vec<_>>());
         let verification = verification.with_context(|| self.reference())?;
-        Ok((Reference::File(Box::new(expected.skipping_empty_rows())), verification))
+        Ok((Reference::File(expected.skipping_empty_rows()), verification))
     }
 }
 

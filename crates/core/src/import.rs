@@ -22,6 +22,7 @@ pub(crate) use self::choices::Imported;
 pub use self::error::ImportError;
 use self::error::Result;
 use self::json::Document;
+pub use self::json::strict_json;
 use crate::covered::Covered;
 use crate::forest::Forest;
 use crate::limits::{self, counted};

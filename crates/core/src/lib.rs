@@ -19,6 +19,7 @@ mod addition;
 pub mod advice;
 pub mod binding;
 mod calibration;
+pub mod class_type;
 mod cluster;
 pub mod codeword;
 pub mod compiled;

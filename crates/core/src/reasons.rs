@@ -103,6 +103,19 @@ impl Reasons {
     /// for. Of pushes within 5e-6 of each other the earlier feature's wins, so that rounding under
     /// encryption does not order equal ones.
     pub fn of(&self, contributions: &Contributions, label: Option<&str>) -> Vec<usize> {
+        let mut pushes = self.pushes(contributions, label);
+        let next = || {
+            let strongest = pushes.iter().copied().fold(0.0, f64::max);
+            let feature = pushes.iter().position(|&push| push > TIE && push >= strongest - TIE)?;
+            pushes[feature] = 0.0;
+            Some(feature)
+        };
+        std::iter::from_fn(next).take(self.count).collect()
+    }
+
+    /// How far each feature pushed that way, in the units of the margin. It is negative for one
+    /// that pushed the other way.
+    pub fn pushes(&self, contributions: &Contributions, label: Option<&str>) -> Vec<f64> {
         let class = self.chosen.or_else(|| self.position(label?)).unwrap_or(0);
         let sign = if self.direction == Direction::Towards { 1.0 } else { -1.0 };
         let mut pushes = vec![0.0; self.features];
@@ -114,13 +127,7 @@ impl Reasons {
             let weight = sign * share / self.folds as f64;
             pushes.iter_mut().zip(amounts).for_each(|(push, amount)| *push += weight * amount);
         }
-        let next = || {
-            let strongest = pushes.iter().copied().fold(0.0, f64::max);
-            let feature = pushes.iter().position(|&push| push > TIE && push >= strongest - TIE)?;
-            pushes[feature] = 0.0;
-            Some(feature)
-        };
-        std::iter::from_fn(next).take(self.count).collect()
+        pushes
     }
 
     fn position(&self, class: &str) -> Option<usize> {

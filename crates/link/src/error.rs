@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+#[cfg(not(target_arch = "wasm32"))]
 use tokio_rustls::rustls;
 
 /// What went wrong with a connection or with its settings.
@@ -97,12 +98,36 @@ pub enum Error {
     /// A frame was damaged, repeated or out of place.
     #[error("received {0}; check the network and any proxy on the way")]
     Damaged(&'static str),
+    /// A WebSocket address cannot be used. It is not repeated, since it may hold a secret.
+    #[error("the server's address {0}")]
+    InvalidUrl(&'static str),
+    /// Text is not a web page's origin.
+    #[error(
+        "an origin is a scheme and a host, such as https://app.example.com or http://localhost:5173"
+    )]
+    InvalidOrigin,
+    /// A page asked for WebSocket, and its origin is not listed.
+    #[error(
+        "pages from {origin:?} may not connect; list the origin with --allow-origin if they should"
+    )]
+    ForeignOrigin {
+        /// The start of what the browser sent.
+        origin: String,
+    },
 }
 
 impl Error {
     /// A frame that is intact, but not what the conversation allows next.
     pub const OUT_OF_PLACE: Self = Self::Damaged("a frame that does not belong here");
 
+    #[cfg(target_arch = "wasm32")]
+    pub(crate) fn from_stream(error: io::Error) -> Self {
+        Self::Lost(error)
+    }
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+impl Error {
     /// Classifies an error from a stream, which may wrap one of rustls's.
     pub(crate) fn from_stream(error: io::Error) -> Self {
         use rustls::AlertDescription as Alert;

@@ -186,7 +186,7 @@ pub async fn within<T, E: From<Error>>(
     limit: Duration,
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, E> {
-    tokio::time::timeout(limit, work).await.map_err(|_| Error::Timeout { after: limit })?
+    crate::platform::timeout(limit, work).await.map_err(|_| Error::Timeout { after: limit })?
 }
 
 async fn transfer<T>(limit: Duration, io: impl Future<Output = io::Result<T>>) -> Result<T, Error> {

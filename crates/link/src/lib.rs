@@ -2,6 +2,8 @@
 //!
 //! A [`Route`] opens streams and a [`Listener`] accepts them, with or without TLS. A [`Link`] turns
 //! a stream into frames, each bounded in size and time. A [`Token`] says who is at the other end.
+//! A stream may go inside WebSocket. In a browser, which has no other kind, sockets and TLS are left
+//! to it.
 //!
 //! ```
 //! use std::time::Duration;
@@ -21,21 +23,33 @@
 
 mod backoff;
 mod error;
+#[cfg(not(target_arch = "wasm32"))]
 mod expiry;
 mod frame;
+#[cfg(not(target_arch = "wasm32"))]
 mod listener;
 mod lobby;
 #[cfg(feature = "party")]
 pub mod party;
+pub mod platform;
 mod route;
+#[cfg(not(target_arch = "wasm32"))]
 mod tls;
 mod token;
+mod url;
+#[cfg(not(target_arch = "wasm32"))]
+mod websocket;
 
 pub use backoff::Backoff;
 pub use error::Error;
 pub use frame::{Frame, Link, Stream, within};
+#[cfg(not(target_arch = "wasm32"))]
 pub use listener::{Listener, Transport};
 pub use lobby::Lobby;
 pub use route::Route;
+#[cfg(not(target_arch = "wasm32"))]
 pub use tls::{Certificate, ClientTls, ServerTls};
 pub use token::{ShownToken, Token};
+pub use url::{Origin, websocket_url};
+#[cfg(not(target_arch = "wasm32"))]
+pub use websocket::accept_websocket;

@@ -20,6 +20,11 @@ pub struct Agreement {
     pub manifest: Manifest,
     pub ring: Arc<Ring>,
     pub keys: KeySet,
+    /// Without those that only save time.
+    pub fewest_keys: KeySet,
+    /// Whether a client has put the fewest in the place of `keys`, and that made a difference.
+    #[cfg_attr(not(feature = "net"), expect(dead_code))]
+    pub has_left_keys_out: bool,
     /// If the model has sheets.
     pub sheet: Option<Arc<SheetLayout>>,
     #[cfg_attr(not(feature = "net"), expect(dead_code))]
@@ -33,11 +38,35 @@ pub struct Agreement {
 impl Agreement {
     pub fn new(manifest: &Manifest, kernel: Kernel) -> Result<Self, Error> {
         let ring = Arc::new(Ring::new(kernel, parameters_of(manifest).ring())?);
-        let (keys, sheet) = (key_set(manifest, &ring), SheetLayout::of(manifest).map(Arc::new));
+        let [keys, fewest_keys] = [KEY_BYTES, 0].map(|room| key_set(manifest, &ring, room));
+        // A browser cannot make a server wait, so it would have to hold all of a sheet's replies.
+        let has_sheets = !cfg!(target_arch = "wasm32");
+        let sheet = has_sheets.then(|| SheetLayout::of(manifest)).flatten().map(Arc::new);
         let is_blind = manifest.caps().comparison() == Comparison::Blind;
         let bit_layout = if is_blind { layout_of(manifest).paths.bit_layout() } else { Vec::new() };
         let (manifest, copies) = (manifest.clone(), Default::default());
-        Ok(Self { manifest, ring, keys, sheet, kernel, bit_layout, copies })
+        let has_left_keys_out = false;
+        Ok(Self {
+            manifest,
+            ring,
+            keys,
+            fewest_keys,
+            has_left_keys_out,
+            sheet,
+            kernel,
+            bit_layout,
+            copies,
+        })
+    }
+
+    /// For a client that makes only the keys which a server cannot do without.
+    #[cfg(feature = "net")]
+    pub fn with_fewest_keys(self) -> Self {
+        Self {
+            has_left_keys_out: self.keys != self.fewest_keys,
+            keys: self.fewest_keys.clone(),
+            ..self
+        }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -144,7 +173,7 @@ impl Agreement {
     pub fn format(&self, kind: Kind, rows: usize) -> MessageFormat {
         let each = |length| vec![length; self.count(kind, rows)];
         let lengths = match kind {
-            Kind::Keys => self.keys.lengths(&self.ring),
+            Kind::Keys => return self.key_format(&self.keys),
             Kind::Query => {
                 let announcement = self.count(kind, 1) * size_of::<Seed>();
                 [each(self.ring.seeded_len(self.primes(kind))), vec![announcement]].concat()
@@ -157,16 +186,20 @@ impl Agreement {
             }
             Kind::Scores => each(self.score_formats()[0].len(self.ring.degree())),
         };
-        // Keys serve any model with the same parameters, whatever it reveals.
         let Layout { label, is_guarded, .. } = self.layout();
-        let of_query =
+        let version =
             label.map_or(FIRST_VERSION, |_| LABEL_VERSION) + GUARDED * u16::from(*is_guarded);
-        let version = if kind == Kind::Keys { FIRST_VERSION } else { of_query };
         MessageFormat { version, kind, rows, lengths }
+    }
+
+    /// Keys serve any model with the same parameters, whatever it reveals.
+    pub fn key_format(&self, keys: &KeySet) -> MessageFormat {
+        let lengths = keys.lengths(&self.ring);
+        MessageFormat { version: FIRST_VERSION, kind: Kind::Keys, rows: 0, lengths }
     }
 }
 
-fn key_set(manifest: &Manifest, ring: &Ring) -> KeySet {
+fn key_set(manifest: &Manifest, ring: &Ring, room: usize) -> KeySet {
     let (layout @ Layout { compare, paths, label, .. }, parameters) =
         (layout_of(manifest), parameters_of(manifest));
     let mut maps = vec![
@@ -191,7 +224,7 @@ fn key_set(manifest: &Manifest, ring: &Ring) -> KeySet {
     for (shape, primes) in maps.into_iter().filter(|(shape, _)| shape.babies() > 2) {
         let mut more = keys.clone();
         add(&mut more, Rotation::Left(2 * shape.baby_stride()), primes);
-        if more.lengths(ring).iter().sum::<usize>() <= KEY_BYTES {
+        if more.lengths(ring).iter().sum::<usize>() <= room {
             keys = more;
         }
     }

@@ -45,6 +45,8 @@ pub struct SheetEstimate {
     pub bytes: usize,
     /// What a server holds while it computes one.
     pub server_memory_bytes: usize,
+    /// Whether a book is small enough for a client to make one.
+    pub has_tickets: bool,
     /// What a client holds for a book of tickets.
     pub book_memory_bytes: usize,
     /// The messages in both directions when a ticket is spent; exact.
@@ -70,6 +72,7 @@ pub fn estimate(manifest: &Manifest) -> Result<Estimate, Error> {
             least_rows: least_sheet_rows(manifest, sheet),
             bytes: sheet.bytes(),
             server_memory_bytes: footprint.sheet,
+            has_tickets: sheet.has_tickets(),
             book_memory_bytes: SHEET_ROWS * sheet.ticket_bytes(),
             bytes_per_ticket: sheet.rounds.iter().map(|r| message_len(r) + reply_len(r)).sum(),
         }),

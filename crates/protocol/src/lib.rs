@@ -31,6 +31,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![cfg_attr(target_arch = "wasm32", allow(dead_code, unused_imports, reason = "it has no service"))]
+
 #[cfg(feature = "net")]
 mod admission;
 mod agreement;
@@ -54,6 +56,7 @@ mod wire;
 
 pub use silentwood_bfv::BackendKind;
 pub use silentwood_core::advice::Advice;
+pub use silentwood_core::class_type::ClassType;
 pub use silentwood_core::compiled::CompiledError;
 pub use silentwood_core::contributions::Contributions;
 pub use silentwood_core::import::ImportError;

@@ -5,9 +5,9 @@ use std::task::Poll;
 use std::time::Instant;
 
 use pyo3::prelude::*;
-use silentwood::Prediction;
 use silentwood::binding::{Table, Unreadable};
 use silentwood::net::{Scorer, Token, blocking};
+use silentwood::{ManifestHash, Prediction};
 use silentwood_cli::{ClientFlags, Inspection};
 
 use crate::errors::{OptionError, ServiceError, caused, parsed};
@@ -49,6 +49,14 @@ impl Client {
     fn model(&self) -> PyResult<(&str, &str)> {
         let model = self.scorer()?.model();
         Ok((model.name(), model.version()))
+    }
+
+    fn manifest_hash(&self) -> PyResult<String> {
+        Ok(ManifestHash::of(self.scorer()?.manifest()).to_string())
+    }
+
+    fn hang_up(&self) -> PyResult<()> {
+        self.scorer().map(Scorer::hang_up)
     }
 
     fn inspect(&self, py: Python) -> PyResult<(String, String)> {

@@ -5,9 +5,10 @@ use std::io;
 
 use pyo3::prelude::*;
 use pyo3::{PyTypeInfo, import_exception};
-use silentwood::net;
+use silentwood::net::{self, Refusal};
 use silentwood_cli::Usage;
 
+import_exception!(silentwood.errors, BusyError);
 import_exception!(silentwood.errors, InputError);
 import_exception!(silentwood.errors, ModelError);
 import_exception!(silentwood.errors, OptionError);
@@ -28,8 +29,11 @@ pub fn caused<E: PyTypeInfo>(error: impl Into<anyhow::Error>) -> PyErr {
     let text = format!("{error:#}");
     if error.is::<Usage>() {
         OptionError::new_err(text)
-    } else if let Some(net::Error::Refused(_)) = error.downcast_ref() {
-        RefusedError::new_err(text)
+    } else if let Some(net::Error::Refused(refusal)) = error.downcast_ref() {
+        match refusal {
+            Refusal::Busy | Refusal::Full(_) | Refusal::Draining => BusyError::new_err(text),
+            _ => RefusedError::new_err(text),
+        }
     } else if let Some(cause) = error.downcast_ref::<io::Error>() {
         io::Error::new(cause.kind(), text).into()
     } else {

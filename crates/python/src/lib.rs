@@ -26,6 +26,7 @@ mod _native {
         model::Model,
         reasons::find_reasons,
         server::Server,
+        table::seem_text,
         threads::settle,
     };
 

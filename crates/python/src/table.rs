@@ -5,10 +5,13 @@ use std::collections::HashMap;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
+use rayon::prelude::*;
 use silentwood::binding::{Cell, Problem, Table, Unreadable};
-use silentwood::{Prediction, Schema};
+use silentwood::{ClassType, Prediction, Schema};
+use silentwood_core::class_type;
 
 use crate::errors::{InputError, raised};
+use crate::threads;
 
 /// One column, as `Table.packed` gives it.
 pub enum Cells {
@@ -70,8 +73,10 @@ pub fn in_clear_text(
     predict: impl Fn(&[f64]) -> Prediction + Sync,
 ) -> PyResult<Packed> {
     let table = bind(rows, schema, category_codes)?;
-    let predictions = table.rows().iter().map(|row| predict(row));
-    Ok(rows.py().detach(|| pack(schema, &table, table.results(predictions))))
+    threads::apart(rows.py(), || {
+        let predictions: Vec<_> = table.rows().par_iter().map(|row| predict(row)).collect();
+        pack(schema, &table, table.results(predictions))
+    })
 }
 
 pub fn pack(
@@ -108,7 +113,14 @@ pub fn pack(
 pub fn schema_json(schema: &Schema) -> String {
     let mut json = serde_json::json!(schema);
     json["columns"] = schema.output_columns().into();
+    json["class_type"] = serde_json::json!(schema.output.class_type());
     json.to_string()
+}
+
+/// Whether classes with these names are taken for text, unless their model says that they are.
+#[pyfunction]
+pub fn seem_text(names: Vec<String>) -> bool {
+    class_type::of_names(&names) == ClassType::Text
 }
 
 /// The entries of an array of 64-bit numbers.

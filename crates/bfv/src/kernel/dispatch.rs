@@ -25,6 +25,9 @@ pub enum Kernel {
     /// Two doubles at a time.
     #[cfg(target_arch = "aarch64")]
     Neon(Neon),
+    /// Two integers and two doubles at a time. Tests run it everywhere.
+    #[cfg(any(test, target_arch = "wasm32"))]
+    Simd128,
 }
 
 impl Kernel {
@@ -32,6 +35,8 @@ impl Kernel {
     pub fn available() -> Vec<Self> {
         let all = [
             Some(Self::Portable),
+            #[cfg(any(test, target_arch = "wasm32"))]
+            Some(Self::Simd128),
             #[cfg(target_arch = "x86_64")]
             V3::try_new().map(Self::Avx2),
             #[cfg(target_arch = "x86_64")]
@@ -56,6 +61,8 @@ impl Kernel {
     pub fn name(self) -> &'static str {
         match self {
             Self::Portable => "portable",
+            #[cfg(any(test, target_arch = "wasm32"))]
+            Self::Simd128 => "simd128",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "avx2",
             #[cfg(target_arch = "x86_64")]
@@ -87,6 +94,8 @@ impl Kernel {
     pub(crate) fn make_ready(self, q: u64, residues: &mut [u64]) {
         match self {
             Self::Portable => _ = (q, residues),
+            #[cfg(any(test, target_arch = "wasm32"))]
+            Self::Simd128 => {}
             #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
             _ => self.run(
                 #[inline(always)]
@@ -104,6 +113,8 @@ impl Kernel {
     ) {
         match self {
             Self::Portable => portable::dot(q, outs, adds, terms),
+            #[cfg(any(test, target_arch = "wasm32"))]
+            Self::Simd128 => super::unfused::dot(q, outs, adds, terms),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => vector::dot::<W, READY>(simd, simd.sse, q, outs, adds, terms),
             #[cfg(target_arch = "x86_64")]
@@ -130,6 +141,8 @@ impl Kernel {
     pub fn run<T>(self, code: impl FnOnce() -> T) -> T {
         match self {
             Self::Portable => code(),
+            #[cfg(any(test, target_arch = "wasm32"))]
+            Self::Simd128 => code(),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => simd.vectorize(code),
             #[cfg(target_arch = "x86_64")]
@@ -143,6 +156,8 @@ impl Kernel {
     pub(crate) fn lift(self, q: u64, coefficients: &[u64], modulus: u64, out: &mut [u64]) {
         match self {
             Self::Portable => portable::lift(q, coefficients, modulus, out),
+            #[cfg(any(test, target_arch = "wasm32"))]
+            Self::Simd128 => portable::lift(q, coefficients, modulus, out),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => vector::lift(simd, q, coefficients, modulus, out),
             #[cfg(target_arch = "x86_64")]
@@ -157,6 +172,8 @@ impl Kernel {
     pub fn combine(self, q: u64, out: &mut [u64], own: u64, terms: &[(&[u64], u64)]) {
         match self {
             Self::Portable => portable::combine(q, out, own, terms),
+            #[cfg(any(test, target_arch = "wasm32"))]
+            Self::Simd128 => super::unfused::combine(q, out, own, terms),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => vector::combine(simd, q, out, own, terms),
             #[cfg(target_arch = "x86_64")]

@@ -14,6 +14,8 @@ pub mod scalar;
 #[cfg(test)]
 mod tests;
 mod transform;
+#[cfg(any(test, target_arch = "wasm32", not(feature = "seal")))]
+mod unfused;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod vector;
 

@@ -1,4 +1,4 @@
-//! SEAL's negacyclic transform in plain integers, for a build without SEAL.
+//! SEAL's negacyclic transform in plain code, for a build without SEAL.
 //!
 //! Each layer halves every group of values, and pairs the halves under one power of the root:
 //!
@@ -8,9 +8,10 @@
 //! layer 3   [ 4 ][  5  ][  6  ][ 7  ]
 //! ```
 //!
-//! Primes leave 16 bits of a word free, so values are fully reduced only at the end.
+//! A factor takes any value below 2^52, so values are seldom reduced.
 
 use super::portable::correct;
+use super::unfused::Factor;
 use crate::modular::inverse;
 use crate::primes::{reversed_powers, root};
 
@@ -20,26 +21,6 @@ pub struct Ntt {
     forward: Vec<Factor>,
     inverse: Vec<Factor>,
     degree_inverse: Factor,
-}
-
-/// A public factor with Shoup's quotient, which stands in for a division by `q`.
-#[derive(Clone, Copy)]
-struct Factor {
-    value: u64,
-    quotient: u64,
-}
-
-impl Factor {
-    fn new(value: u64, q: u64) -> Self {
-        Self { value, quotient: ((u128::from(value) << 64) / u128::from(q)) as u64 }
-    }
-
-    /// The product with any word, below `2 * q`.
-    #[inline]
-    fn times(self, x: u64, q: u64) -> u64 {
-        let quotient = ((u128::from(x) * u128::from(self.quotient)) >> 64) as u64;
-        x.wrapping_mul(self.value).wrapping_sub(quotient.wrapping_mul(q))
-    }
 }
 
 impl Ntt {
@@ -62,7 +43,12 @@ impl Ntt {
     /// A layer adds less than `2 * q` to the bound on the values.
     pub fn forward(&self, values: &mut [u64]) {
         let q = self.q;
+        // Seven layers take `2 * q` to `16 * q`, and a narrow prime has room for all of them.
+        let may_overflow = q >= 1 << 47;
         for layer in 0..values.len().ilog2() {
+            if may_overflow && layer % 7 == 0 {
+                self.scale(values, Factor::new(1, q));
+            }
             butterflies(values, &self.forward, layer, |x, y, factor| {
                 let product = factor.times(y, q);
                 (x + product, x + 2 * q - product)

@@ -46,9 +46,9 @@ impl Transform {
             #[cfg(target_arch = "aarch64")]
             Kernel::Neon(simd) => Code::Neon(Tables::new(simd, degree, q)),
             #[cfg(feature = "seal")]
-            Kernel::Portable => Code::Integers(Ntt::new(degree, q)?, kernel),
+            _ => Code::Integers(Ntt::new(degree, q)?, kernel),
             #[cfg(not(feature = "seal"))]
-            Kernel::Portable => Code::Integers(Ntt::new(degree, q), kernel),
+            _ => Code::Integers(Ntt::new(degree, q), kernel),
         };
         Ok(Self { q, code })
     }

@@ -1,8 +1,8 @@
-//! A party's CSV file, read whole.
+//! A party's file of rows, read whole.
 
 use std::collections::HashMap;
 use std::io::{self, Cursor, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -11,13 +11,16 @@ use silentwood::binding::{self, Column, Excerpt};
 use silentwood_federated::ndarray::{Array1, Array2, Axis};
 use silentwood_federated::{Algorithm, Data};
 
-use crate::rows::{self, Dialect, Input, Matching, Problem, Request, Rows, tidy};
+use crate::reader::Reader;
+use crate::rows::{self, Dialect, Input, Matching, Problem, Request, tidy};
 use crate::{Usage, console};
 
 /// A file's bytes, which are read once for its header and once for its rows.
 pub struct Sheet<'a> {
     name: String,
     bytes: Arc<[u8]>,
+    /// In place of the bytes.
+    folder: Option<PathBuf>,
     id: &'a str,
     dialect: &'a Dialect,
 }
@@ -45,6 +48,10 @@ impl<'a> Sheet<'a> {
         if dialect.header == Some(false) {
             return Err(Usage("--id needs a header; add one, and drop --header no".into()).into());
         }
+        if path.is_dir() {
+            let folder = Some(path.to_owned());
+            return Ok(Self { folder, ..Self::new(&path.display().to_string(), &[], id, dialect) });
+        }
         if path == Path::new("-") {
             let mut bytes = Vec::new();
             io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
@@ -54,7 +61,7 @@ impl<'a> Sheet<'a> {
     }
 
     pub fn new(name: &str, bytes: &[u8], id: &'a str, dialect: &'a Dialect) -> Self {
-        Self { name: name.to_owned(), bytes: bytes.into(), id, dialect }
+        Self { name: name.to_owned(), bytes: bytes.into(), folder: None, id, dialect }
     }
 
     /// Every named column but the ID and those of `--ignore`.
@@ -65,15 +72,17 @@ impl<'a> Sheet<'a> {
             ..self.request(&[], label)
         };
         let start = request.columns.len();
-        let header = self.rows(request, drop)?;
+        let header = self.rows(request, drop)?.layout().clone();
         if let Some((absent, _)) =
             ignored.iter().zip(start..).find(|(_, at)| !header.has_column(*at))
         {
             bail!("{} has no column {absent:?} to leave out; correct --ignore", self.name);
         }
         // pandas and R write their row numbers under no name.
-        let is_named = |name: &&str| !name.is_empty() && !name.starts_with("Unnamed: ");
-        let names: Vec<_> = header.unused_names().filter(is_named).map(str::to_owned).collect();
+        let is_named = |name: &&str| !rows::is_index_name(name);
+        let unused = header.names().enumerate().filter(|(place, _)| !header.uses(*place));
+        let names: Vec<_> =
+            unused.map(|(_, name)| name).filter(is_named).map(str::to_owned).collect();
         if names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
             bail!("{}, in the header: {}", self.name, Problem::Encoding);
         }
@@ -134,10 +143,14 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    fn rows(&self, request: Request, warn: fn(String)) -> Result<Rows> {
+    fn rows(&self, request: Request, warn: fn(String)) -> Result<Reader> {
         let wanted = request.columns.first().map_or(self.id, Column::name).to_owned();
         let input = Input::stored(&self.name, Cursor::new(self.bytes.clone()));
-        match Rows::new(input, request, self.dialect, warn) {
+        let rows = match &self.folder {
+            Some(folder) => Reader::open(folder, false, request, self.dialect, warn),
+            None => Reader::of(input, None, request, self.dialect, warn),
+        };
+        match rows {
             Ok(rows) => Ok(rows.skipping_empty_rows()),
             // The reader would suggest going by position.
             Err(error) if matches!(*error.problem, Problem::NoHeader { .. }) => bail!(

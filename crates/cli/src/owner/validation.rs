@@ -6,7 +6,8 @@ use anyhow::{Result, bail, ensure};
 use silentwood::{Schema, Validation};
 
 use crate::console;
-use crate::rows::{self, Dialect, Input, Request, Rows};
+use crate::reader::Reader;
+use crate::rows::{self, Dialect, Request};
 
 /// Reads the rows at `path`, with the labels in the columns `labels` or else in the usual ones.
 pub fn read(
@@ -22,12 +23,11 @@ pub fn read(
     let names = if labels.is_empty() { &usual[..] } else { labels };
     let optional = names.iter().map(|name| rows::classes(name, schema)).collect();
     let request = Request { optional, ..Request::features(schema, None, dialect) };
-    let rows =
-        Rows::new(Input::open(path)?, request, dialect, console::warn)?.skipping_empty_rows();
+    let rows = Reader::open(path, false, request, dialect, console::warn)?.skipping_empty_rows();
 
     let features = schema.features.len();
     let (found, absent): (Vec<_>, Vec<_>) =
-        (0..names.len()).partition(|index| rows.has_column(features + index));
+        (0..names.len()).partition(|index| rows.layout().has_column(features + index));
     if let Some(&index) = absent.first()
         && (!labels.is_empty() || found.is_empty() && needs_labels)
     {

@@ -7,7 +7,7 @@ use silentwood::net::blocking::Client;
 use silentwood::{Contributions, Direction, Prediction, Reasons, Schema};
 
 use crate::console::counted;
-use crate::results::{as_text, number_as_text};
+use crate::results::number_as_text;
 use crate::rows::{Line, Row};
 use crate::{Usage, scoring};
 
@@ -158,7 +158,7 @@ impl Explaining<'_> {
         let numbers = found.numbers().iter().copied().filter(|_| self.args.contributions);
         let reasons =
             self.reasons.iter().flat_map(|rule| rule.of(&found, prediction.label.as_deref()));
-        let name = |feature: usize| as_text(&self.schema.features[feature].name).into_owned();
+        let name = |feature: usize| self.schema.features[feature].name.clone();
         numbers.map(number_as_text).chain(reasons.map(name)).collect()
     }
 }

@@ -2,12 +2,13 @@
 
 mod explain;
 mod origin;
+mod output;
 mod rejects;
 mod resume;
 
 use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -18,29 +19,32 @@ use silentwood::{Schema, Server};
 
 use self::explain::{ExplainArgs, Explaining};
 use self::origin::Origin;
+use self::output::{Output, is_parquet};
 use self::rejects::Rejects;
 use self::resume::{Finished, Stops};
 use crate::connection::{NEED_A_SERVER, ScorerArgs};
 use crate::console::{self, counted};
 use crate::owner::OwnerArgs;
+use crate::reader::Reader;
 use crate::results::{Format, Writer};
-use crate::rows::{Dialect, Input, Line, Lines, Request, Rows};
-use crate::{files, scoring};
+use crate::rows::{Dialect, Line, Request};
+use crate::{Usage, files, scoring};
 
 /// How many bad rows are described by a dry run, or by a run that also lists them in a file.
 const SHOWN_PROBLEMS: u64 = 20;
 
-/// Score the rows of a CSV file under encryption
+/// Score the rows of a CSV, Parquet or Arrow file under encryption
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true).args(["model", "server"]))]
 #[command(after_help = "Examples:
   silentwood predict rows.csv --model model.json
   silentwood predict rows.csv --server scores.example.com:7878 --id customer
   silentwood predict rows.csv --server scores.example.com:7878 --reasons 4 --explain-only declined
+  silentwood predict rows.parquet --server scores.example.com:7878 -o scores.parquet
   silentwood predict rows.csv --model model.json -o out.csv --resume --rejects bad.csv")]
 pub struct Args {
-    /// The rows, or - for standard input
-    #[arg(value_name = "ROWS.csv")]
+    /// The rows: a file, a folder of parts, or - for standard input
+    #[arg(value_name = "ROWS")]
     rows: PathBuf,
     /// Play both roles in this process, with this model file
     #[arg(long, conflicts_with_all = NEED_A_SERVER)]
@@ -51,7 +55,7 @@ pub struct Args {
     /// Copy this column to the output
     #[arg(long, value_name = "COLUMN")]
     id: Option<String>,
-    /// Write the results here, not to standard output
+    /// Write the results here, not to standard output; as Parquet if the name ends in .parquet
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Keep the lines that --output already has, and score the rest
@@ -87,6 +91,10 @@ struct Tally {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    if args.resume && args.parquet().is_some() {
+        let problem = "a Parquet file cannot be continued; write CSV, or drop --resume";
+        return Err(Usage(problem.into()).into());
+    }
     let record = args.output.as_deref().and_then(Origin::path);
     files::keep_apart(
         &[
@@ -123,10 +131,19 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 impl Args {
-    fn open(&self, schema: &Schema) -> Result<Rows> {
-        let input = Input::open(&self.rows)?.for_server(self.server.is_some());
+    fn parquet(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| is_parquet(path))
+    }
+
+    fn open(&self, schema: &Schema) -> Result<Reader> {
         let request = Request::features(schema, self.id.as_deref(), &self.dialect);
-        Ok(Rows::new(input, request, &self.dialect, console::warn_later)?)
+        Ok(Reader::open(
+            &self.rows,
+            self.server.is_some(),
+            request,
+            &self.dialect,
+            console::warn_later,
+        )?)
     }
 
     fn check(&self, schema: &Schema) -> Result<()> {
@@ -161,16 +178,20 @@ impl Args {
         setup_seconds: f64,
     ) -> Result<()> {
         let scorer = client.scorer()?;
-        if self.connection.tickets && scorer.tickets_left() == 0 {
-            console::warn_later(
-                "no tickets were made, so rows take the ordinary rounds; `inspect` says whether the \
-                 model has any, and the server may be an older one or at a limit",
-            );
-        }
+        self.connection.warn_if_without_tickets(scorer);
         let schema = scorer.manifest().schema();
         let (outputs, why) = (schema.output.columns(), explaining.map(Explaining::columns));
         let first_why = usize::from(self.id.is_some()) + outputs.len();
         let format = Format::new([outputs, why.unwrap_or_default()].concat(), self.id.as_deref());
+        let format = if self.parquet().is_some() { format.verbatim() } else { format };
+        if let Some(id) =
+            self.parquet().and(self.id.as_ref()).filter(|id| format.header()[1..].contains(id))
+        {
+            return Err(Usage(format!(
+                "{id} is also an output, and Parquet needs distinct names; rename it"
+            ))
+            .into());
+        }
         let recorded = self.output.as_deref().zip(origin);
         let mut finished = match recorded {
             Some((path, origin)) if self.resume => Finished::read(path, &format, origin)?,
@@ -188,11 +209,18 @@ impl Args {
         let mut rejects = Rejects::new(self.rejects.as_deref().filter(|_| has_table), &rows)?;
         // Created now, so that a wrong path does not cost a whole run.
         let stats = self.stats.as_deref().filter(|_| has_table).map(files::create).transpose()?;
-        let mut writer = has_table.then(|| self.open_output(&mut finished, &format)).transpose()?;
+        let open_output = || match self.parquet() {
+            Some(path) => {
+                Output::parquet(path, &format, rows.text_type(), schema.output.class_type())
+            }
+            None => self.open_csv(&mut finished, &format),
+        };
+        let mut output = has_table.then(open_output).transpose()?;
 
+        let count_rows = rows.counter(&self.rows);
         let mut lines = self.lines(rows);
         let first = finished.skip(&mut lines, &format, &mut rejects, stops)?;
-        let progress = console::progress(&self.rows);
+        let progress = console::progress(count_rows);
         progress.set_position(finished.rows());
         progress.reset_eta();
         let (start, mut tally) =
@@ -200,32 +228,36 @@ impl Args {
         let mut unrecorded = recorded;
         let lines = first.into_iter().map(Ok).chain(lines);
         let unexplained = |(row, prediction)| (row, prediction, Vec::new());
-        let results = match explaining {
+        let mut results = match explaining {
             Some(explaining) => explaining.score(client, lines)?,
             None => Box::new(scoring::score(client, lines)?.map(|one| Ok(one?.map(unexplained)))),
         };
-        for result in results {
-            let line = match result? {
+        let written = results.try_for_each(|result| {
+            let result = result?;
+            let has_id =
+                result.as_ref().map_or_else(|bad| &bad.text, |(row, ..)| &row.text).is_some();
+            let line = match result {
                 Ok((row, prediction, why)) => {
                     tally.scored += 1;
                     let mut line = format.line(row.text.as_deref(), Some(&prediction));
-                    line[first_why..].iter_mut().zip(why).for_each(|(cell, why)| *cell = why);
+                    let cells = line[first_why..].iter_mut().zip(why);
+                    cells.for_each(|(cell, why)| *cell = format.text(&why));
                     line
                 }
                 Err(bad) => rejects.add(&bad).map(|()| format.line(bad.text.as_deref(), None))?,
             };
             tally.sent += 1;
-            if let (true, Some(writer)) = (finished.admits(&line, stops)?, &mut writer) {
-                if let Some((output, origin)) = unrecorded.take() {
-                    origin.record(output);
+            if let (true, Some(output)) = (finished.admits(&line, stops)?, &mut output) {
+                if let Some((path, origin)) = unrecorded.take() {
+                    origin.record(path);
                 }
-                match writer.is_terminal() {
-                    true => progress.suspend(|| writer.write(&line))?,
-                    false => writer.write(&line)?,
-                }
+                output.write(&line, has_id, &progress)?;
                 progress.inc(1);
             }
-        }
+            anyhow::Ok(())
+        });
+        // Also after an error, so that the rows before it can be read.
+        written.and(output.map_or(Ok(()), Output::finish))?;
         tally.seconds = start.elapsed().as_secs_f64();
         drop(progress);
         finished.end()?;
@@ -237,10 +269,10 @@ impl Args {
 
     /// Without a server or `--rejects`, an unreadable row ends the lines. With a server nothing
     /// that it chose may, so the row is only reported.
-    fn lines(&self, rows: Rows) -> impl Iterator<Item = Result<Line>> + Send + use<> {
+    fn lines(&self, rows: Reader) -> impl Iterator<Item = Result<Line>> + Send + use<> {
         let (has_server, has_rejects, mut shown) =
             (self.server.is_some(), self.rejects.is_some(), 0);
-        Lines(rows).map(move |line| match line? {
+        rows.lines().map(move |line| match line? {
             Line::Bad(bad) if !has_server && !has_rejects => Err(bad.error.into()),
             Line::Bad(bad) if has_server && (!has_rejects || shown < SHOWN_PROBLEMS) => {
                 shown += 1;
@@ -251,7 +283,7 @@ impl Args {
         })
     }
 
-    fn open_output(&self, finished: &mut Finished, format: &Format) -> Result<Writer> {
+    fn open_csv(&self, finished: &mut Finished, format: &Format) -> Result<Output> {
         let mut writer = match &self.output {
             Some(path) if self.resume => Writer::append(path)?,
             path => Writer::create(path.as_deref())?,
@@ -260,7 +292,7 @@ impl Args {
             finished.drop_partial_line()?;
             writer.write(&format.header())?;
         }
-        Ok(writer)
+        Ok(Output::Csv(writer.into()))
     }
 
     fn write_stats(

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 
+use crate::reader::Reader;
 use crate::results::{Writer, as_text};
-use crate::rows::{BadRow, Rows};
+use crate::rows::BadRow;
 use crate::{console, files};
 
 /// Counts the unreadable rows, and lists them if there is a file for that.
@@ -19,15 +20,18 @@ pub struct Rejects {
 
 impl Rejects {
     /// Starts a file with the header and the delimiter of `rows`.
-    pub fn new(path: Option<&Path>, rows: &Rows) -> Result<Self> {
+    pub fn new(path: Option<&Path>, rows: &Reader) -> Result<Self> {
         let mut rejects = Self { file: None, count: 0, first: None };
         if let Some(path) = path {
-            let writer =
-                Writer::new(files::create(path)?, &path.display().to_string(), rows.delimiter());
+            let writer = Writer::new(
+                files::create(path)?,
+                &path.display().to_string(),
+                rows.layout().delimiter,
+            );
             rejects.file = Some((path.to_owned(), writer));
         }
-        let header = rows.header().into_iter().flatten();
-        rejects.write(["rejected_line", "rejected_because"].into_iter().chain(header))?;
+        let header = rows.names_in_bad_rows();
+        rejects.write(["rejected_line", "rejected_because"].into_iter().chain(&header))?;
         Ok(rejects)
     }
 

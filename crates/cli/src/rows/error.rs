@@ -1,4 +1,4 @@
-//! What can be wrong with a CSV file, and where.
+//! What can be wrong with a file of rows, and where.
 
 use std::fmt;
 
@@ -10,6 +10,8 @@ pub struct Error {
     file: String,
     /// The line, from 1, if the problem has one.
     pub line: Option<u64>,
+    /// Whether `line` is the number of a row.
+    counts_rows: bool,
     /// The column's number, from 1, and its name if the file has a header.
     pub column: Option<(usize, Option<Excerpt>)>,
     /// The cause.
@@ -95,6 +97,25 @@ pub enum Problem {
          integers, write 7 and not 7.0, 007 or +7"
     )]
     IntegerAsText,
+    #[error("the file is damaged or cut short ({0}); write or copy it again")]
+    Damaged(String),
+    #[error(
+        "a block of its rows takes more than {limit_mib} MiB when unpacked; write it with smaller \
+         row groups or record batches"
+    )]
+    LargeBlock { limit_mib: u64 },
+    #[error(
+        "the cell is longer than {limit_kib} KiB; shorten it, or check that the column is right"
+    )]
+    LongCell { limit_kib: usize },
+    #[error("the cell's bytes are not UTF-8 text; write the column as strings")]
+    NotText,
+    #[error("the column has the type {0}; convert it to numbers, text or truth values")]
+    ColumnType(String),
+    #[error("the column has another type than in the first part; write all parts in one way")]
+    OtherType,
+    #[error("{0}")]
+    Folder(&'static str),
 }
 
 /// The end of a cell's remedy, which the library cannot know.
@@ -119,8 +140,9 @@ impl Error {
         }
     }
 
-    pub(super) fn of_file(problem: Problem) -> Self {
-        Self { file: String::new(), line: None, column: None, problem: Box::new(problem) }
+    pub fn of_file(problem: Problem) -> Self {
+        let problem = Box::new(problem);
+        Self { file: String::new(), line: None, counts_rows: false, column: None, problem }
     }
 
     pub(super) fn of_line(line: u64, problem: Problem) -> Self {
@@ -133,7 +155,16 @@ impl Error {
         Self { column: Some((place + 1, name)), ..Self::of_line(line, problem) }
     }
 
-    pub(super) fn within(self, file: &str) -> Self {
+    /// For a file that has rows and no lines.
+    pub fn counting_rows(self) -> Self {
+        Self { counts_rows: true, ..self }
+    }
+
+    pub fn without_line(self) -> Self {
+        Self { line: None, ..self }
+    }
+
+    pub fn within(self, file: &str) -> Self {
         Self { file: file.to_owned(), ..self }
     }
 }
@@ -142,7 +173,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.file)?;
         if let Some(line) = self.line {
-            write!(f, ", line {line}")?;
+            write!(f, ", {} {line}", if self.counts_rows { "row" } else { "line" })?;
         }
         write!(f, "{} {}", if self.column.is_some() { ',' } else { ':' }, self.within_line())
     }

@@ -12,6 +12,8 @@ use super::text::{self, bare, is_garbled, split_strictly};
 
 /// From this many columns on, `0,1,2,...` is taken for the header that pandas writes.
 const CONVINCING_COUNT: usize = 5;
+/// How the columns start in which pandas stores an index that has no name.
+pub(super) const PANDAS_INDEX: &str = "__index_level_";
 
 /// The next record of a file under one delimiter.
 struct Candidate {
@@ -110,6 +112,23 @@ pub(super) fn find(
         }
         (None, None, _) => Error::of_file(Problem::Empty),
     })
+}
+
+/// The same for a file that stores its columns' names apart from its rows.
+pub fn of_names(names: &[&str], request: &Request, dialect: &Dialect) -> Result<Layout, Error> {
+    let header = Candidate { line: 0, delimiter: b',', cells: names.into() };
+    let found = text::find(&header.cells, column_names(request));
+    let layout = if found.count() == request.columns.len() {
+        header.by_name(found, request)
+    } else if request.matching == Matching::ByPosition || dialect.header == Some(false) {
+        let indices = names.iter().filter(|name| name.starts_with(PANDAS_INDEX));
+        let ignore = dialect.ignore.iter().cloned().chain(indices.map(|&name| name.into()));
+        let dialect = Dialect { header: Some(true), ignore: ignore.collect(), ..*dialect };
+        header.by_position(request, &dialect)
+    } else {
+        Err(header.lacks(&found, request))
+    };
+    layout.map_err(Error::without_line)
 }
 
 /// Whether `cells` would serve as a header for the whole request.

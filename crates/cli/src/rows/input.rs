@@ -8,9 +8,10 @@ use super::error::{Error, Problem};
 
 /// A file to read.
 pub struct Input {
-    pub(super) name: String,
-    pub(super) bytes: Box<dyn Read + Send>,
-    pub(super) is_live: bool,
+    pub name: String,
+    pub bytes: Box<dyn Read + Send>,
+    /// Whether reading may wait for a writer, as with a pipe.
+    pub is_live: bool,
     pub(super) is_for_server: bool,
 }
 

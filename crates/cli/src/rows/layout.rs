@@ -7,8 +7,8 @@ use super::records::Record;
 use super::text::{bare, find};
 
 /// Where a request's columns are in a file.
-#[derive(Default)]
-pub(super) struct Layout {
+#[derive(Clone, Default)]
+pub struct Layout {
     pub delimiter: u8,
     pub header: Option<StringRecord>,
     /// The number of cells in each row.
@@ -18,7 +18,7 @@ pub(super) struct Layout {
     pub text: Option<usize>,
     /// Set where columns go by position: the number of cells before a trailing separator.
     pub positions_end: Option<usize>,
-    /// The table's first line.
+    /// The table's first line, or 0 in a file without lines.
     pub line: u64,
     /// Whether lines other than comments were skipped above it.
     pub has_title: bool,
@@ -28,6 +28,21 @@ impl Layout {
     /// For a file in which no table was found, and whose records are only counted.
     pub fn unknown(delimiter: u8) -> Self {
         Self { delimiter, ..Self::default() }
+    }
+
+    /// Whether the file has the column of a row's cell with this index.
+    pub fn has_column(&self, index: usize) -> bool {
+        self.places[index].is_some()
+    }
+
+    /// The names in the header.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.header.iter().flatten().map(bare)
+    }
+
+    /// Whether the request asked for the column at `place`.
+    pub fn uses(&self, place: usize) -> bool {
+        self.places.contains(&Some(place)) || self.text == Some(place)
     }
 
     /// What the user should know about how the file is being read.
@@ -41,10 +56,10 @@ impl Layout {
         }
         if self.positions_end.is_some() {
             let first = if self.header.is_some() { "the header" } else { "the first row" };
+            let line = format!("; line {} is taken as {first}", self.line);
             notes.push(format!(
-                "columns are matched to the model's {features} features by position, not by name; \
-                 line {} is taken as {first}",
-                self.line,
+                "columns are matched to the model's {features} features by position, not by name{}",
+                if self.line > 0 { &line } else { "" },
             ));
         }
         notes
@@ -60,7 +75,7 @@ impl Layout {
     }
 
     /// Refuses a row whose cells may have shifted. `is_first` holds until a row has fitted.
-    pub fn check_width(&self, record: &Record, is_first: bool) -> Result<(), Error> {
+    pub(super) fn check_width(&self, record: &Record, is_first: bool) -> Result<(), Error> {
         let (found, expected) = (record.cells.len(), self.width);
         if found < expected {
             return Err(self.error(record.line, found, Problem::ShortRow { found, expected }));

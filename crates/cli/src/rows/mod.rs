@@ -14,13 +14,14 @@ mod request;
 mod text;
 
 use csv::StringRecord;
-use silentwood::binding::{Cell, Column, Notation, Spelling};
+use silentwood::binding::{Cell, Notation, Spelling};
 
 use self::ahead::Ahead;
 use self::caution::Caution;
 pub use self::error::{Error, Problem};
+pub use self::header::of_names as layout_of_names;
 pub use self::input::Input;
-use self::layout::Layout;
+pub use self::layout::Layout;
 use self::records::{Record, Records, Source};
 pub use self::request::{Dialect, Matching, Request, classes};
 
@@ -31,7 +32,7 @@ const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// A row that was read. It is the client's secret, so it has no `Debug`.
 pub struct Row {
-    /// The line on which it starts, from 1.
+    /// The line on which it starts, from 1. In a file without lines, its own number.
     pub line: u64,
     /// One number per requested column, with NaN for a missing one.
     pub cells: Vec<f64>,
@@ -86,6 +87,12 @@ pub fn tidy(id: &str) -> String {
     silentwood::binding::tidy(text::unquoted(id))
 }
 
+/// Whether a column with this name holds the row numbers of pandas or R.
+#[cfg(feature = "federated")]
+pub fn is_index_name(name: &str) -> bool {
+    name.is_empty() || name.starts_with("Unnamed: ") || name.starts_with(header::PANDAS_INDEX)
+}
+
 impl Rows {
     /// Reads `input` up to its header.
     pub fn new(
@@ -130,34 +137,9 @@ impl Rows {
         Self { skips_empty_rows: true, ..self }
     }
 
-    /// The header as it stands in the file.
-    pub fn header(&self) -> Option<&StringRecord> {
-        self.layout.header.as_ref()
-    }
-
-    /// The byte that separates cells.
-    pub fn delimiter(&self) -> u8 {
-        self.layout.delimiter
-    }
-
-    /// Whether the file has the column of a row's cell with this index.
-    pub fn has_column(&self, index: usize) -> bool {
-        self.layout.places[index].is_some()
-    }
-
-    /// The names in the header.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.header().into_iter().flatten().map(text::bare)
-    }
-
-    /// Those of them that the request did not ask for.
-    #[cfg(feature = "federated")]
-    pub fn unused_names(&self) -> impl Iterator<Item = &str> {
-        let unused = |place| !self.layout.places.contains(&place) && self.layout.text != place;
-        self.names()
-            .enumerate()
-            .filter(move |(place, _)| unused(Some(*place)))
-            .map(|(_, name)| name)
+    /// Where the requested columns are.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     /// Why no more rows can be read, if the end of the file must pass before that is an error.
@@ -235,7 +217,7 @@ impl Rows {
     }
 
     fn reason_to_skip(&self, record: &Record) -> Option<&'static str> {
-        if Some(&record.cells) == self.header() {
+        if Some(&record.cells) == self.layout.header.as_ref() {
             return Some("skipped, as it repeats the header");
         }
         (self.skips_empty_rows && record.is_empty()).then_some("skipped, as it has no values")
@@ -289,7 +271,7 @@ impl Rows {
             true => Cell::Missing,
             false => Cell::Text(text::unquoted(&record.cells[place])),
         };
-        let reading = self.column(index).read(cell, &Spelling::of_files(self.notation));
+        let reading = self.request.column(index).read(cell, &Spelling::of_files(self.notation));
         if !is_empty_row && reading.as_ref().map_or(true, |reading| reading.is_unseen) {
             self.check_text(record, place)?;
         }
@@ -297,7 +279,9 @@ impl Rows {
         let reading = reading.map_err(|problem| error(Problem::Cell(problem)))?;
         let doubt = match cell {
             _ if reading.is_unseen && reading.value.is_nan() => Some(Problem::UnseenIsMissing),
-            Cell::Text(text) if self.column(index).is_hashed() && text::is_odd_integer(text) => {
+            Cell::Text(text)
+                if self.request.column(index).is_hashed() && text::is_odd_integer(text) =>
+            {
                 Some(Problem::IntegerAsText)
             }
             _ => None,
@@ -308,11 +292,6 @@ impl Rows {
             (self.warn)(note.to_string());
         }
         Ok(reading.value)
-    }
-
-    fn column(&self, index: usize) -> &Column {
-        let Request { columns, optional, .. } = &self.request;
-        columns.get(index).unwrap_or_else(|| &optional[index - columns.len()])
     }
 
     fn warn_of_line(&mut self, line: u64, warning: &str) {

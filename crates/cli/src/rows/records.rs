@@ -21,15 +21,12 @@ const LIMIT_MIB: usize = 4;
 
 const EXPORT: &str = "export its table as CSV";
 /// The first bytes of files that people mistake for CSV, what each is, and what to do with it.
-const BINARY_FILES: [(&[u8], &str, &str); 10] = [
-    (b"\x1f\x8b", "compressed with gzip", "unpack it, or pipe it in with `gunzip -c` and -"),
+const BINARY_FILES: [(&[u8], &str, &str); 7] = [
     (b"\x28\xb5\x2f\xfd", "compressed with zstd", "unpack it, or pipe it in with `zstd -dc` and -"),
     (b"BZh91AY&SY", "compressed with bzip2", "unpack it, or pipe it in with `bzcat` and -"),
     (b"\xfd7zXZ\0", "compressed with xz", "unpack it, or pipe it in with `xzcat` and -"),
     (b"PK\x03\x04", "a zip archive or a workbook", "unpack it, or save the sheet as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook", "save the sheet as CSV"),
-    (b"PAR1\x15", "Parquet", EXPORT),
-    (b"ARROW1\0", "Arrow or Feather", EXPORT),
     (b"\x93NUMPY", "a NumPy array", EXPORT),
     (b"SQLite format 3\0", "an SQLite database", EXPORT),
 ];

@@ -28,7 +28,7 @@ pub enum Matching {
 
 /// What the user has said about a file's form.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Reading CSV")]
+#[command(next_help_heading = "Reading rows")]
 pub struct Dialect {
     /// The decimal mark, where numbers such as 1,234 leave it open
     #[arg(long, value_name = "MARK", value_parser = marks())]
@@ -70,6 +70,11 @@ impl Request {
             optional: Vec::new(),
             text: text.map(str::to_owned),
         }
+    }
+
+    /// The column of a row's cell with this index.
+    pub fn column(&self, index: usize) -> &Column {
+        self.columns.get(index).unwrap_or_else(|| &self.optional[index - self.columns.len()])
     }
 }
 

@@ -318,9 +318,8 @@ fn a_quote_in_an_identifier_is_read_as_it_was_written_or_not_at_all() {
 #[test]
 fn a_refusal_names_the_real_cause() {
     for (file, cause) in [
-        (&b"\x1f\x8b\x08\0\0\0"[..], "not CSV, but compressed with gzip; unpack it"),
+        (&b"\xfd7zXZ\0\0"[..], "not CSV, but compressed with xz; unpack it"),
         (b"PK\x03\x04\x14\0", "a workbook"),
-        (b"PAR1\x15\x04", "Parquet"),
         (b"\"a\",\"b\"\n\"1\",0.5,2\n", "line 2, column 3: the row is long: it has one cell more"),
         (b"\"a\"\t\"b\"\n\"Fiat\"\t0.5\t2\n", "row.names = FALSE"),
         (b"\"a\" \"b\"\n\"1\" 0.5 2\n", "line 1: spaces separate the columns"),

@@ -2,22 +2,16 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
 use std::{io, iter, thread};
 
 use anyhow::Result;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 use tracing::level_filters::LevelFilter;
 
 use super::process;
 use super::serving::start_reloadable;
 use super::settings::Settings;
 use super::source::{FileArgs, Source};
-use crate::{console, scoring};
-
-/// Signals set flags, as they can on every system, and the flags are read this often.
-const SIGNAL_POLL: Duration = Duration::from_millis(20);
+use crate::{console, scoring, signals};
 
 /// Serve models to clients
 #[derive(clap::Args)]
@@ -44,18 +38,14 @@ pub fn run(args: Args) -> Result<()> {
         .log_internal_errors(false)
         .init();
     process::allow_all_open_files();
-    let [hangup, stop] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
+    let hangup = Arc::new(AtomicBool::new(false));
     // From here on, an early SIGHUP waits instead of ending the process.
     #[cfg(unix)]
-    flag::register(signal_hook::consts::SIGHUP, hangup.clone())?;
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, hangup.clone())?;
 
     let (serving, reloadable) =
         start_reloadable(args.settings, Source::files(args.files), scoring::runtime()?.handle())?;
-    for signal in [SIGTERM, SIGINT] {
-        // The first signal drains, and a second one ends the process at once.
-        flag::register_conditional_shutdown(signal, 128 + signal, stop.clone())?;
-        flag::register(signal, stop.clone())?;
-    }
+    let stop = signals::stop_flag()?;
     // A server outlives whoever read its first lines.
     let _ = console::print(format_args!("listening on {}", serving.address()));
     if let Some(address) = serving.monitor_address() {
@@ -64,11 +54,11 @@ pub fn run(args: Args) -> Result<()> {
 
     let next_hangup = move || {
         while !hangup.swap(false, SeqCst) {
-            thread::sleep(SIGNAL_POLL);
+            thread::sleep(signals::POLL);
         }
     };
     thread::spawn(|| reloadable.reload_on(iter::repeat_with(next_hangup)));
-    while !stop.load(SeqCst) && !serving.wait_for(SIGNAL_POLL) {}
+    while !stop.load(SeqCst) && !serving.wait_for(signals::POLL) {}
     serving.drain();
     tracing::info!("draining");
     serving.wait();

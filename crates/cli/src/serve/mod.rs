@@ -24,11 +24,13 @@ mod reload;
 mod serving;
 mod settings;
 mod source;
+mod usage_log;
 
 pub(crate) use command::{Args, run};
 pub(crate) use process::restart_with_one_arena;
 pub use serving::{Serving, start};
 pub use settings::Settings;
+pub(crate) use settings::address;
 #[cfg(feature = "federated")]
-pub(crate) use settings::{address, bind};
+pub(crate) use settings::bind;
 pub use source::Source;

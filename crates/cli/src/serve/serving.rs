@@ -13,6 +13,7 @@ use super::monitor::Monitor;
 use super::reload::Reloadable;
 use super::settings::{Settings, bind};
 use super::source::Source;
+use super::usage_log;
 
 /// A service that is running. Dropping it [drains](Self::drain) it.
 pub struct Serving {
@@ -40,12 +41,16 @@ pub(super) fn start_reloadable(
 ) -> Result<(Serving, Reloadable)> {
     let listing = source.read(&settings)?;
     let service = Service::new(Catalog::new(), settings.limits.limits());
+    if let Some(path) = &settings.usage_log {
+        usage_log::attach(path, &service)?;
+    }
     let mut models = Models::new(service.clone(), settings.backend);
     let loaded = models.load(&listing);
     models.serve(loaded)?;
 
     let tls = listing.tls;
     let listener = runtime.block_on(bind(&settings.listen, tls.clone(), settings.tls.plaintext))?;
+    let listener = listener.allowing_origins(settings.allow_origin.clone());
     let monitor = settings.monitor.as_deref().map(|at| runtime.block_on(Monitor::bind(at)));
     let monitor = monitor.transpose()?;
     let (address, monitor_address) = (listener.address(), monitor.as_ref().map(Monitor::address));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use silentwood::BackendKind;
-use silentwood::net::{self, Listener, ServerTls, Transport};
+use silentwood::net::{self, Listener, Origin, ServerTls, Transport};
 
 use super::limits::LimitArgs;
 use crate::secrets::read_credential;
@@ -17,6 +17,9 @@ pub struct Settings {
     #[arg(long, value_name = "HOST:PORT", env = "SILENTWOOD_LISTEN")]
     #[arg(default_value = "127.0.0.1:7878", value_parser = address)]
     pub(super) listen: String,
+    /// Take WebSocket clients from pages of this origin, such as https://app.example.com; may be repeated
+    #[arg(long, value_name = "ORIGIN", env = "SILENTWOOD_ALLOW_ORIGIN", value_delimiter = ',')]
+    pub(super) allow_origin: Vec<Origin>,
     /// Answer HTTP requests for /health and /metrics on this address
     #[arg(long, value_name = "HOST:PORT", env = "SILENTWOOD_MONITOR", value_parser = address)]
     pub(super) monitor: Option<String>,
@@ -31,6 +34,9 @@ pub struct Settings {
     pub(super) token_file: Option<PathBuf>,
     #[arg(skip)]
     pub(super) token: Option<net::Token>,
+    /// Add a JSON line for each query to this file, and take up the quotas that it records
+    #[arg(long, value_name = "FILE", env = "SILENTWOOD_USAGE_LOG")]
+    pub(super) usage_log: Option<PathBuf>,
     /// What computes on ciphertexts: cpu, or cuda in a build with that feature
     #[arg(long, env = "SILENTWOOD_BACKEND", default_value_t)]
     pub(super) backend: BackendKind,

@@ -18,12 +18,6 @@ fn with_unlisted_colours() -> (Folder, Replica) {
     (folder, replica)
 }
 
-fn rows_seen(replica: &Replica) -> u64 {
-    let metrics = replica.get("/metrics");
-    let line = metrics.lines().find(|line| line.starts_with("silentwood_rows_total"));
-    line.map_or(0, |line| line.rsplit(' ').next().unwrap().parse().unwrap())
-}
-
 #[test]
 fn an_unreadable_row_is_sent_like_any_other_and_fails_the_run_at_its_end() {
     let (folder, replica) = with_unlisted_colours();
@@ -34,17 +28,17 @@ fn an_unreadable_row_is_sent_like_any_other_and_fails_the_run_at_its_end() {
     assert_has(&run.err, "the first is rows.csv, line 2, column 5 (\"colour\"): \"mauve\" is not");
     assert_has(&run.err, "line 5, column 5");
     assert_results(&run.out, &expected.join("\n"));
-    assert_eq!(rows_seen(&replica), 5);
+    assert_eq!(replica.total("rows"), 5);
 
     let run = folder.exits(0, &replica.predict("--rejects bad.csv"), "see bad.csv");
     assert_results(&run.out, &expected.join("\n"));
-    assert_eq!(rows_seen(&replica), 10);
+    assert_eq!(replica.total("rows"), 10);
 
     folder.exits(1, &replica.predict("--dry-run"), "2 of 5 rows cannot be read");
-    assert_eq!(rows_seen(&replica), 10);
+    assert_eq!(replica.total("rows"), 10);
     let verify = format!("verify model.json rows.csv --server {}", replica.address);
     folder.exits(1, &verify, "\"mauve\" is not among");
-    assert_eq!(rows_seen(&replica), 15);
+    assert_eq!(replica.total("rows"), 15);
 }
 
 #[test]
@@ -55,11 +49,11 @@ fn a_resumed_run_sends_the_same_whichever_rows_are_readable() {
         (head(&expected, 2), "row 1 differs", 2),
         (head(&expected, 1) + ",,,\n", "2 rows could", 6),
     ] {
-        let before = rows_seen(&replica);
+        let before = replica.total("rows");
         folder.write("out.csv", first_line);
         folder.exits(1, &replica.predict("-o out.csv --resume"), message);
         assert_eq!(
-            (rows_seen(&replica) - before, folder.read("out.csv").lines().count()),
+            (replica.total("rows") - before, folder.read("out.csv").lines().count()),
             (5, kept)
         );
     }
@@ -76,10 +70,10 @@ fn a_name_that_is_a_cells_value_does_not_find_the_cell() {
     let replica = Replica::start(&folder, "model.json");
     for (header, sent) in [("age,balance,ratio,visits\n", 0), ("", 3)] {
         for second_row in ["41,42,43,44", "1,2,3,4"] {
-            let before = rows_seen(&replica);
+            let before = replica.total("rows");
             folder.write("rows.csv", format!("{header}5,6,7,8\n{second_row}\n5,6,7,8\n"));
             folder.run(&replica.predict(""));
-            assert_eq!(rows_seen(&replica) - before, sent, "{header} {second_row}");
+            assert_eq!(replica.total("rows") - before, sent, "{header} {second_row}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Tests of the program as users run it.
 
 mod cases;
+mod columnar;
 mod commands;
 mod distrust;
 mod doubts;
@@ -12,6 +13,7 @@ mod label;
 mod library;
 mod predict;
 mod program;
+mod proxy;
 mod release;
 mod service;
 mod sheets;

@@ -37,6 +37,12 @@ pub(super) struct Document<'a> {
     keys: Vec<&'a [u8]>,
 }
 
+/// JSON in which Python's bare `NaN` and `Infinity` have become text. `None` if it is cut short
+/// inside a string, or passes the limits of a model's file.
+pub fn strict_json(text: &[u8]) -> Option<Cow<'_, [u8]>> {
+    Some(Document::scan(text).ok()?.text)
+}
+
 impl<'a> Document<'a> {
     /// Checks the limits, and puts quotes around the bare `NaN` and `Infinity` that JSON forbids.
     pub(super) fn scan(text: &'a [u8]) -> Result<Self> {

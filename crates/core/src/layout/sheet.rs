@@ -177,12 +177,16 @@ impl SheetLayout {
             .saturating_add(SHEET_ROWS.saturating_mul(row))
     }
 
-    /// The memory that a client holds: a byte for each bit of a round, or a book of tickets.
-    pub fn client_bytes(&self) -> usize {
+    /// The memory that a client holds: a byte for each bit of a round.
+    fn client_bytes(&self) -> usize {
         let inputs =
             self.rounds.iter().filter_map(|round| round.last()).map(|last| last.inputs.end);
-        let row = (2 * inputs.fold(0, usize::max)).max(self.ticket_bytes());
-        SHEET_ROWS.saturating_mul(row)
+        SHEET_ROWS.saturating_mul(2 * inputs.fold(0, usize::max))
+    }
+
+    /// Whether a client has room for a book, which holds a share of every reply.
+    pub fn has_tickets(&self) -> bool {
+        SHEET_ROWS.saturating_mul(self.ticket_bytes()) <= MOST_BYTES[1]
     }
 
     /// The memory of one ticket.

@@ -12,5 +12,5 @@ mod tickets;
 pub use connections::{ConnectionId, Connections, KeyDigest};
 pub use limits::{Denial, Limit, Limits};
 pub use memory::Memory;
-pub use quota::{Quota, Sent};
+pub use quota::{Quota, Sent, Standing};
 pub use tickets::Unspent;

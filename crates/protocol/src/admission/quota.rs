@@ -18,9 +18,27 @@ pub struct Quota {
 }
 
 struct Hour {
-    start: Instant,
+    end: Instant,
     charged: u64,
     forgiven: u64,
+}
+
+/// Where a client stands in the hour that its quota counts. With it, a service can go on where
+/// another left off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Standing {
+    /// The time since the hour began.
+    pub elapsed: Duration,
+    /// The rows that it was charged.
+    pub charged: u64,
+    /// Those of interrupted queries, which it was not charged.
+    pub forgiven: u64,
+}
+
+impl Standing {
+    /// The time for which a quota holds.
+    pub const HOUR: Duration = HOUR;
 }
 
 /// What a query has been sent, whether or not it arrived.
@@ -43,7 +61,7 @@ impl Quota {
                 return Err(Denial::Full(Limit::RowsPerHour(rows_per_hour)));
             }
             if rows > remaining {
-                let renews_in_seconds = (hour.start + HOUR - now).as_secs_f64().ceil() as u64;
+                let renews_in_seconds = (hour.end - now).as_secs_f64().ceil() as u64;
                 return Err(Denial::Quota { rows_per_hour, remaining, renews_in_seconds });
             }
         }
@@ -55,24 +73,38 @@ impl Quota {
     pub fn settle(&mut self, rows: u64, quota: Option<u64>, sent: Sent, now: Instant) -> bool {
         self.held -= rows;
         let hour = self.hour(now);
-        let may_forgive = quota.is_none_or(|quota| hour.forgiven + rows <= quota);
+        let may_forgive = quota.is_none_or(|quota| hour.forgiven.saturating_add(rows) <= quota);
         match sent {
             Sent::NoReply => false,
             Sent::EarlyReplies if may_forgive => {
-                hour.forgiven += rows;
+                hour.forgiven = hour.forgiven.saturating_add(rows);
                 false
             }
             Sent::EarlyReplies | Sent::Result => {
-                hour.charged += rows;
+                hour.charged = hour.charged.saturating_add(rows);
                 true
             }
         }
     }
 
+    pub fn standing(&mut self, now: Instant) -> Standing {
+        let &mut Hour { end, charged, forgiven } = self.hour(now);
+        Standing { elapsed: HOUR.saturating_sub(end - now), charged, forgiven }
+    }
+
+    /// Counts at least what `earlier` does, unless its hour is over. Order and repeats do not matter.
+    pub fn restore(&mut self, earlier: Standing, now: Instant) {
+        let Some(left) = HOUR.checked_sub(earlier.elapsed) else { return };
+        let hour = self.hour.get_or_insert(Hour { end: now, charged: 0, forgiven: 0 });
+        hour.end = hour.end.max(now + left);
+        hour.charged = hour.charged.max(earlier.charged);
+        hour.forgiven = hour.forgiven.max(earlier.forgiven);
+    }
+
     /// An hour begins with the first query after the last one has ended.
     fn hour(&mut self, now: Instant) -> &mut Hour {
-        self.hour.take_if(|hour| now - hour.start >= HOUR);
-        self.hour.get_or_insert(Hour { start: now, charged: 0, forgiven: 0 })
+        self.hour.take_if(|hour| now >= hour.end);
+        self.hour.get_or_insert(Hour { end: now + HOUR, charged: 0, forgiven: 0 })
     }
 }
 
@@ -99,6 +131,16 @@ mod tests {
         assert_eq!(score(2, HOUR / 2), Ok(true));
         assert_eq!(score(1, HOUR - Duration::from_millis(1)), Err(spent(0, 1)));
         assert_eq!(score(5, HOUR), Ok(true));
+    }
+
+    #[test]
+    fn a_restored_quota_keeps_its_rows_and_the_end_of_its_hour() {
+        let (mut quota, now) = (Quota::default(), Instant::now());
+        for (elapsed, charged) in [(2 * HOUR, 5), (HOUR / 4, 4), (HOUR / 4, 1)] {
+            quota.restore(Standing { elapsed, charged, forgiven: 0 }, now);
+        }
+        assert_eq!(query(&mut quota, 2, Sent::Result, now), Err(spent(1, 2700)));
+        assert_eq!(query(&mut quota, 5, Sent::Result, now + 3 * HOUR / 4), Ok(true));
     }
 
     #[test]

@@ -47,7 +47,29 @@ impl Client {
 
     #[doc(hidden)]
     pub fn with_kernel(manifest: &Manifest, kernel: Kernel) -> Result<Self, Error> {
-        let agreement = Agreement::new(manifest, kernel)?;
+        Self::generate(Agreement::new(manifest, kernel)?)
+    }
+
+    /// Restores `saved` keys if they fit, and otherwise makes new ones: all, or the `fewest` that a
+    /// server takes.
+    #[cfg(feature = "net")]
+    pub(crate) fn start(
+        manifest: &Manifest,
+        saved: Option<&[u8]>,
+        fewest: bool,
+    ) -> Result<Self, Error> {
+        let agreement = Agreement::new(manifest, Kernel::chosen()?)?;
+        let agreement = if fewest { agreement.with_fewest_keys() } else { agreement };
+        match saved.map(|bytes| key_file::read(&agreement, bytes)) {
+            None | Some(Err(Error::KeysDoNotFit)) => Self::generate(agreement),
+            Some(keys) => {
+                let (secret, evaluation_keys) = keys?;
+                Ok(Self(Arc::new(KeyHolder::new(agreement, secret, evaluation_keys)?)))
+            }
+        }
+    }
+
+    fn generate(agreement: Agreement) -> Result<Self, Error> {
         let secret = SecretKey::generate(&agreement.ring)?;
         let keys = agreement.keys.generate(&agreement.ring, &secret)?;
         let evaluation_keys = agreement.format(Kind::Keys, 0).write(&keys);

@@ -70,6 +70,9 @@ impl Compute {
     ) -> T {
         let fill = async move {
             loop {
+                // A browser has one thread, on which the awaited message must be able to arrive.
+                #[cfg(target_arch = "wasm32")]
+                silentwood_link::platform::sleep(std::time::Duration::ZERO).await;
                 let turn = self.idle_turn.clone().lock_owned().await;
                 self.jobs.closed().await;
                 if !on_pool(self.pool.as_deref(), turn, prepare.clone()).await.unwrap_or(false) {
@@ -99,6 +102,7 @@ async fn on_pool<T: Send + 'static>(
         let _ = done.send(outcome);
     };
     match pool {
+        _ if cfg!(target_arch = "wasm32") => work(),
         Some(pool) => pool.spawn(work),
         None => rayon::spawn(work),
     }

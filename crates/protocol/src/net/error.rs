@@ -154,6 +154,18 @@ pub enum Error {
     /// The model is served without an explanation.
     #[error("this model does not offer contributions; its owner can turn them on with --explain")]
     NoExplanation,
+    /// A WebSocket address cannot be used.
+    #[error("{}", LinkError::InvalidUrl(.0))]
+    InvalidUrl(&'static str),
+    /// Text is not a web page's origin.
+    #[error("{}", LinkError::InvalidOrigin)]
+    InvalidOrigin,
+    /// A page asked for WebSocket, and its origin is not listed.
+    #[error("{}", LinkError::ForeignOrigin { origin: origin.clone() })]
+    ForeignOrigin {
+        /// The start of what the browser sent.
+        origin: String,
+    },
 }
 
 impl Error {
@@ -196,6 +208,9 @@ impl From<LinkError> for Error {
             LinkError::Timeout { after } => Self::Timeout { after },
             LinkError::Lost(cause) => Self::Lost(cause),
             LinkError::Damaged(what) => Self::Damaged(what),
+            LinkError::InvalidUrl(fault) => Self::InvalidUrl(fault),
+            LinkError::InvalidOrigin => Self::InvalidOrigin,
+            LinkError::ForeignOrigin { origin } => Self::ForeignOrigin { origin },
             other => Self::Lost(io::Error::other(other)),
         }
     }

@@ -44,6 +44,7 @@ pub(super) enum Request {
     Book { version: u16 },
     Tickets { book: u64, first: u32, rows: u32 },
     OpenExplanation { token: Option<ShownToken>, model: Option<String>, version: Option<String> },
+    FewestKeys,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 //!
 //! The owner lists models and clients in a [`Catalog`] and hands it to a [`Service`]. A client
 //! describes the way there with a [`Remote`] and connects, which gives a [`Scorer`]. Both work over
-//! TCP, with or without TLS, and over any `AsyncRead + AsyncWrite`. All computation runs on the
+//! TCP, with or without TLS and WebSocket, and over any `AsyncRead + AsyncWrite`. All computation runs on the
 //! global rayon pool. A program without tokio uses [`blocking`].
 //!
 //! ```
@@ -38,14 +38,22 @@ mod lock;
 mod message;
 mod model_id;
 mod refusal;
+#[cfg(not(target_arch = "wasm32"))]
 mod server;
+mod token;
+#[cfg(not(target_arch = "wasm32"))]
 mod transport;
 
-pub use client::{Predictions, Remote, Rows, Scorer, Traffic, blocking};
+#[cfg(not(target_arch = "wasm32"))]
+pub use client::blocking;
+pub use client::{Predictions, Remote, Rows, Scorer, Traffic};
 pub use error::Error;
 pub use model_id::ModelId;
 pub use refusal::Refusal;
-pub use server::{Catalog, Grant, Service};
-pub use transport::{ClientTls, Listener, ServerTls, Token, Transport};
+#[cfg(not(target_arch = "wasm32"))]
+pub use server::{Catalog, Ending, Grant, Service, Usage};
+pub use token::Token;
+#[cfg(not(target_arch = "wasm32"))]
+pub use transport::{ClientTls, Listener, Origin, ServerTls, Transport};
 
-pub use crate::admission::{Limit, Limits};
+pub use crate::admission::{Limit, Limits, Standing};

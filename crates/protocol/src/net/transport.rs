@@ -2,27 +2,12 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::str::FromStr;
+use std::sync::Arc;
 
 use silentwood_link as link;
 
 use super::error::Error;
-
-/// A secret that identifies a client to a server. `Debug` does not show it.
-///
-/// ```
-/// let token = silentwood::net::Token::new("8f1c0d6e52b94a7f\n")?;
-/// assert_eq!(format!("{token:?}"), "Token(..)");
-/// # Ok::<(), silentwood::net::Error>(())
-/// ```
-#[derive(Clone)]
-pub struct Token(pub(super) link::Token);
-
-impl Token {
-    /// Takes the token from `text`, without the white space or byte order mark around it.
-    pub fn new(text: &str) -> Result<Self, Error> {
-        Ok(Self(link::Token::new(text)?))
-    }
-}
 
 /// Whom a client trusts, and the certificate that it shows, if any.
 ///
@@ -100,7 +85,19 @@ pub enum Transport {
 }
 
 /// A bound TCP port, for [`Service::listen`](super::Service::listen).
-pub struct Listener(pub(super) link::Listener);
+pub struct Listener(pub(super) link::Listener, pub(super) Arc<[link::Origin]>);
+
+/// Where a web page comes from, such as `https://app.example.com`. Parse one from its text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin(link::Origin);
+
+impl FromStr for Origin {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Ok(Self(text.parse()?))
+    }
+}
 
 impl Listener {
     /// Binds `HOST:PORT`. Port 0 picks a free one.
@@ -110,7 +107,13 @@ impl Listener {
             Transport::Plaintext => link::Transport::Plaintext,
             Transport::Tls(tls) => link::Transport::Tls(tls.0),
         };
-        Ok(Self(link::Listener::bind(address, transport).await?))
+        Ok(Self(link::Listener::bind(address, transport).await?, Arc::default()))
+    }
+
+    /// Takes WebSocket clients from pages of these origins, and of no others. Clients that are no
+    /// pages may use WebSocket in any case.
+    pub fn allowing_origins(self, origins: impl IntoIterator<Item = Origin>) -> Self {
+        Self(self.0, origins.into_iter().map(|origin| origin.0).collect())
     }
 
     /// The address that was bound.
@@ -136,4 +139,4 @@ macro_rules! wrappers {
     )*};
 }
 
-wrappers!(Token, ClientTls, ServerTls, Listener);
+wrappers!(ClientTls, ServerTls, Listener);

@@ -1,7 +1,7 @@
 //! The guard of an ordinary query: a lock on each message, in whose combination the reply is wrapped.
 
 use rayon::prelude::*;
-use silentwood_bfv::{Ciphertext, Error, EvaluationKeys, rng};
+use silentwood_bfv::{Ciphertext, Error, EvaluationKeys, KeySet, rng};
 use silentwood_core::layout::{Combination, LockLayout, noise};
 use silentwood_core::plan::lock_maps;
 
@@ -19,8 +19,8 @@ impl Circuit {
     ///
     /// A lock uses few of the keys, and a malformed one could change slots behind its back. It would
     /// change the canary's too, by values that the client cannot know, and so spoil every message.
-    pub fn canary(&self, keys: &EvaluationKeys) -> Ciphertext {
-        let (ring, rotations) = (&self.agreement.ring, self.agreement.keys.rotations.keys());
+    pub fn canary(&self, set: &KeySet, keys: &EvaluationKeys) -> Ciphertext {
+        let (ring, rotations) = (&self.agreement.ring, set.rotations.keys());
         assert!(rotations.len() <= noise::MOST_KEYS);
         let zero =
             keys.zero(ring, &mut rng()).encrypt(ring, &ring.encode(&[]), ring.slot_modulus());

@@ -35,13 +35,16 @@ struct Floods {
 impl Keyed {
     pub fn new(served: Arc<Served>, evaluation_keys: &[u8]) -> Result<Self, Error> {
         let Circuit { agreement, backend, .. } = &served.circuit;
-        let parts = agreement.format(Kind::Keys, 0).read(evaluation_keys)?;
-        let mut keys = agreement.keys.read(&agreement.ring, &parts)?;
+        let are_fewest =
+            evaluation_keys.len() == agreement.key_format(&agreement.fewest_keys).bytes();
+        let set = if are_fewest { &agreement.fewest_keys } else { &agreement.keys };
+        let parts = agreement.key_format(set).read(evaluation_keys)?;
+        let mut keys = set.read(&agreement.ring, &parts)?;
         backend.load_keys(&mut keys)?;
         let empty = |PreparedFloods { format, count }| Floods { format, pool: Pool::new(count) };
         let floods = prepared_floods(agreement).map(empty).collect();
         Ok(Self {
-            canary: agreement.layout().is_guarded.then(|| served.circuit.canary(&keys)),
+            canary: agreement.layout().is_guarded.then(|| served.circuit.canary(set, &keys)),
             served,
             keys,
             floods,

@@ -120,6 +120,12 @@ impl Server {
         self.agreement().format(Kind::Keys, 0).bytes()
     }
 
+    /// The same for a client that leaves out those that only save time.
+    #[cfg(feature = "net")]
+    pub(crate) fn fewest_key_bytes(&self) -> usize {
+        self.agreement().key_format(&self.agreement().fewest_keys).bytes()
+    }
+
     /// Checks and loads a client's [evaluation keys](crate::Client::evaluation_keys).
     pub fn session(&self, evaluation_keys: &[u8]) -> Result<Session, Error> {
         Ok(Session(Arc::new(Keyed::new(self.0.clone(), evaluation_keys)?)))

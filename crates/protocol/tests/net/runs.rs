@@ -56,3 +56,20 @@ async fn a_replica_with_another_manifest_is_noticed() {
     let (outcome, _) = tokio::join!(scorer.predict(&rows), board.join(&other, &["><<"]));
     assert!(matches!(outcome, Err(Error::ModelChanged { .. })), "{outcome:?}");
 }
+
+#[tokio::test]
+async fn the_fewest_keys_are_smaller_and_give_the_same_scores_also_under_the_guard() {
+    for guard in [false, true] {
+        let mut options = silentwood::Options::default();
+        options.guard = guard;
+        let file = std::fs::read(crate::setting::fixture("xgb_binary/model.json")).unwrap();
+        let model = silentwood::Model::load(&file, &options).unwrap();
+        let owner =
+            crate::setting::Owner { server: silentwood::Server::new(&model).unwrap(), model };
+        let (service, (near, far)) = (owner.service(), tokio::io::duplex(1 << 16));
+        tokio::spawn(async move { service.serve(far).await });
+        let scorer = silentwood::net::Remote::over(near).fewest_keys().connect().await.unwrap();
+        assert!(scorer.traffic().key_bytes < owner.server.key_bytes() as u64);
+        owner.check(&scorer.predict(&crate::setting::rows(3)).await.unwrap());
+    }
+}

@@ -10,3 +10,5 @@ mod operation;
 mod reload;
 pub mod replica;
 pub mod tls;
+mod usage;
+mod websocket;

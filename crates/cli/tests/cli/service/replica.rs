@@ -87,6 +87,13 @@ impl Replica {
         text.lines().find_map(|line| line.strip_prefix(&start)).unwrap().parse().unwrap()
     }
 
+    /// A counter of its only client, such as `rows`.
+    pub fn total(&self, name: &str) -> u64 {
+        let (text, start) = (self.get("/metrics"), format!("silentwood_{name}_total"));
+        let line = text.lines().find(|line| line.starts_with(&start));
+        line.map_or(0, |line| line.rsplit(' ').next().unwrap().parse().unwrap())
+    }
+
     pub fn has_metric(&self, line: &str) -> bool {
         self.get("/metrics").contains(&format!("\nsilentwood_{line}\n"))
     }

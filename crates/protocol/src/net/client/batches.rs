@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use silentwood_link::platform::{Instant, timeout};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, timeout_at};
 
 /// How long an ordinary query that is not full waits for more rows.
 const GATHER: Duration = Duration::from_millis(5);
@@ -58,7 +58,8 @@ impl<T> Batches<T> {
             let next = if self.gathered.back().is_some_and(|last| last.is_followed) {
                 self.input.recv().await
             } else if is_patient && self.gathered.len() < few {
-                timeout_at(deadline, self.input.recv()).await.ok().flatten()
+                let left = deadline.saturating_duration_since(Instant::now());
+                timeout(left, self.input.recv()).await.ok().flatten()
             } else {
                 self.input.try_recv().ok()
             };

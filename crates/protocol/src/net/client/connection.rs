@@ -117,9 +117,10 @@ impl Connection {
         }
     }
 
-    pub async fn upload_keys(&mut self, keys: &[u8]) -> Result<(), Error> {
-        self.link.send(&Request::Keys).await?;
-        self.link.send_data(keys).await?;
+    pub async fn upload_keys(&mut self, client: &Client) -> Result<(), Error> {
+        let are_fewest = client.0.agreement.has_left_keys_out;
+        self.link.send(&if are_fewest { Request::FewestKeys } else { Request::Keys }).await?;
+        self.link.send_data(client.evaluation_keys()).await?;
         match self.receive().await? {
             Frame::Message(Response::Ready) => Ok(()),
             _ => Err(out_of_place()),

@@ -1,6 +1,7 @@
 //! The client. A connection carries one query at a time; a scorer pipelines over several.
 
 mod batches;
+#[cfg(not(target_arch = "wasm32"))]
 pub mod blocking;
 mod connection;
 mod contact;

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use silentwood_link::platform::{JoinHandle, spawn};
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
 
 use super::batches::{Batch, Batches, Queued, Sizes};
 use super::order::Order;
@@ -133,7 +133,7 @@ fn start<T: Send + 'static>(scorer: Scorer, overdraft: Overdraft) -> (Rows<T>, P
     let (rows, input) = mpsc::channel(few.max(most));
     let (output, predictions) = mpsc::channel((few * in_flight).max(most));
     let pipeline = Pipeline { scorer, few, sheet, in_flight, overdraft };
-    tokio::spawn(async move {
+    spawn(async move {
         tokio::select! {
             () = output.closed() => {}
             outcome = pipeline.drive(Batches::new(input), &output) => if let Err(error) = outcome {
@@ -173,8 +173,8 @@ impl Pipeline {
                     Some(Batch { tags, rows, is_sheet }) => {
                         let (run, position) = (run.clone(), order.next());
                         let task = match client.filter(|_| is_sheet) {
-                            Some(client) => tokio::spawn(query::sheet(run, client, rows, position)),
-                            None => tokio::spawn(query::few(run, rows, position, self.overdraft)),
+                            Some(client) => spawn(query::sheet(run, client, rows, position)),
+                            None => spawn(query::few(run, rows, position, self.overdraft)),
                         };
                         window.push_back(Query { tags, is_sheet, task });
                     }

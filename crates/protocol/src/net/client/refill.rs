@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use silentwood_core::layout::SHEET_ROWS;
-use tokio::task::JoinHandle;
+use silentwood_link::platform::{JoinHandle, sleep, spawn};
 
 use super::connection::Connection;
 use super::run::{Ready, Run};
@@ -26,12 +26,12 @@ impl Refill {
     /// Makes the first book, unless the server declines it, and then goes on in the background.
     pub async fn start(run: Arc<Run>) -> Result<Self, Error> {
         run.retrying(|| make_book(&run)).await?;
-        Ok(Self(tokio::spawn(async move {
+        Ok(Self(spawn(async move {
             loop {
                 run.stock_is_low.notified().await;
                 // A failure shows in the next query too, whose caller can be told.
                 if !make_book(&run).await.unwrap_or(false) {
-                    tokio::time::sleep(PAUSE).await;
+                    sleep(PAUSE).await;
                 }
             }
         })))

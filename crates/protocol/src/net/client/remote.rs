@@ -16,7 +16,9 @@ use crate::manifest_hash::ManifestHash;
 use crate::net::error::Error;
 use crate::net::lock::lock;
 use crate::net::model_id::ModelId;
-use crate::net::transport::{ClientTls, Token};
+use crate::net::token::Token;
+#[cfg(not(target_arch = "wasm32"))]
+use crate::net::transport::ClientTls;
 use crate::{Manifest, Schema};
 
 /// An address that stays silent this long is taken to be wrong, unless a timeout is given.
@@ -55,6 +57,7 @@ pub struct Remote {
     pub(super) has_one_stream: bool,
     pub(super) names_limits: bool,
     pub(super) keeps_tickets: bool,
+    pub(super) makes_fewest_keys: bool,
     /// The schema of the model whose explanation is wanted, in place of the model itself.
     pub(super) explained: Option<Arc<Schema>>,
     batch: Option<usize>,
@@ -65,6 +68,9 @@ impl Remote {
     /// A server at `HOST:PORT`. `localhost` and loopback addresses are reached by plain TCP, and
     /// any other by TLS with the system's authorities, unless [`tls`](Self::tls) or
     /// [`plaintext`](Self::plaintext) says otherwise.
+    ///
+    /// A `wss://` or `ws://` URL reaches it by WebSocket, which passes a gateway that knows only HTTP.
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn tcp(address: &str) -> Result<Self, Error> {
         Ok(Self::along(Route::tcp(address)?))
     }
@@ -93,6 +99,7 @@ impl Remote {
             has_one_stream: false,
             names_limits: false,
             keeps_tickets: false,
+            makes_fewest_keys: false,
             explained: None,
             batch: None,
             in_flight: None,
@@ -113,11 +120,13 @@ impl Remote {
     }
 
     /// Uses TLS with these settings.
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn tls(self, tls: ClientTls) -> Self {
         Self { route: self.route.tls(tls.0), ..self }
     }
 
     /// Uses no TLS. Rows stay encrypted, but anyone on the path can read the token and alter scores.
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn plaintext(self) -> Self {
         Self { route: self.route.plaintext(), ..self }
     }
@@ -168,6 +177,12 @@ impl Remote {
         Self { keeps_tickets: true, ..self }
     }
 
+    /// Leaves out the keys that only save the server time, for a client with few rows on a slow
+    /// link. A server of the first release does not take such keys.
+    pub fn fewest_keys(self) -> Self {
+        Self { makes_fewest_keys: true, ..self }
+    }
+
     /// The most rows in one query. By default that is the manifest's `rows_per_query`, or 4,096
     /// where enough rows are at hand to make a sheet cheaper. A batch of 1 also makes 1 the default
     /// of [`in_flight`](Self::in_flight): strictly one row at a time.
@@ -213,6 +228,7 @@ impl Remote {
     }
 
     /// Reads the system's authorities now, so that later connections need not.
+    #[cfg(not(target_arch = "wasm32"))]
     pub(super) fn settle_tls(self) -> Result<Self, Error> {
         Ok(Self { route: self.route.settle_tls()?, ..self })
     }

@@ -57,17 +57,16 @@ pub(super) struct Ready {
 
 impl Run {
     pub async fn start(remote: Remote, secret_keys: Option<&[u8]>) -> Result<Self, Error> {
+        #[cfg(not(target_arch = "wasm32"))]
         let remote = remote.settle_tls()?;
         let (connection, offer) = remote.first_offer().await?;
         let manifest = offer.manifest(&remote).await?;
 
         let compute = Compute::on(remote.pool.clone());
         let saved = secret_keys.map(|bytes| Zeroizing::new(bytes.to_vec()));
+        let fewest = remote.makes_fewest_keys;
         let make_keys = move || {
-            let client = match saved.map(|bytes| Client::from_secret_bytes(&manifest, &bytes)) {
-                None | Some(Err(crate::Error::KeysDoNotFit)) => Client::new(&manifest),
-                Some(restored) => restored,
-            }?;
+            let client = Client::start(&manifest, saved.as_deref().map(Vec::as_slice), fewest)?;
             Ok((Sha256::digest(client.evaluation_keys()).into(), client))
         };
         let (key_digest, client) = compute.run(make_keys).await?;
@@ -177,9 +176,13 @@ impl Run {
                 self.became_idle.notify_one();
             }
             // The other idle connections have most likely met the same end.
-            Some(Error::Lost(_) | Error::Refused(Refusal::TimedOut)) => lock(&self.idle).clear(),
+            Some(Error::Lost(_) | Error::Refused(Refusal::TimedOut)) => self.hang_up(),
             Some(_) => {}
         }
+    }
+
+    pub fn hang_up(&self) {
+        lock(&self.idle).clear();
     }
 
     async fn connect(&self) -> Result<Ready, Error> {
@@ -203,11 +206,12 @@ impl Run {
             let _alone = self.uploading.lock().await;
             let none_uploaded = lock(&self.traffic).key_uploads == uploads;
             if none_uploaded || !self.use_cached_keys(&mut connection).await? {
-                connection.upload_keys(self.client.evaluation_keys()).await?;
+                connection.upload_keys(&self.client).await?;
                 lock(&self.traffic).key_uploads += 1;
             }
         }
-        let issuer = match self.remote.keeps_tickets && self.sheets().is_some() {
+        let has_tickets = self.sheets().is_some_and(|client| client.sheet.has_tickets());
+        let issuer = match self.remote.keeps_tickets && has_tickets {
             true => match self.unless_older(connection.ask(&Request::Issuer).await)? {
                 Some(Response::Issuer(issuer)) => Some(issuer),
                 Some(_) => return Err(out_of_place()),

@@ -58,6 +58,12 @@ impl Scorer {
         self.run.stock.left(None)
     }
 
+    /// Closes the connections that are idle, which makes room at a busy server. The keys stay, and
+    /// the next query connects again.
+    pub fn hang_up(&self) {
+        self.run.hang_up();
+    }
+
     /// The keys, for [`Remote::connect_with_keys`]. They decrypt every query that was made with them.
     pub fn secret_keys(&self) -> Zeroizing<Vec<u8>> {
         self.run.client.to_secret_bytes()

@@ -13,7 +13,7 @@ use crate::net::error::Error;
 use crate::net::message::{MANIFEST_LIMIT, Sha256Digest};
 use crate::net::model_id::{ModelId, Name};
 use crate::net::refusal::Refusal;
-use crate::net::transport::Token;
+use crate::net::token::Token;
 use crate::{Reveal, Server};
 
 /// The list of models must fit one message.

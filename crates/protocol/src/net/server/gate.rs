@@ -9,12 +9,15 @@ use prometheus::IntCounter;
 use tokio::sync::watch;
 
 use super::catalog::Hosted;
+use super::usage::{Ending, Recorder, Usage};
 use crate::Session;
 use crate::admission::{
-    ConnectionId, Connections, Denial, KeyDigest, Limit, Limits, Memory, Quota, Sent, Unspent,
+    ConnectionId, Connections, Denial, KeyDigest, Limit, Limits, Memory, Quota, Sent, Standing,
+    Unspent,
 };
 use crate::net::compute::Turns;
 use crate::net::lock::lock;
+use crate::net::model_id::ModelId;
 use crate::net::refusal::Refusal;
 
 /// A client that waits for memory may be stuck in sending, where it gives up after 30 seconds.
@@ -42,6 +45,7 @@ pub(super) struct Ledgers {
     models: Vec<Weak<Hosted>>,
     /// Memory that is taken whatever is served.
     overhead: usize,
+    recorder: Option<Recorder>,
 }
 
 /// Whose quota, and which.
@@ -87,9 +91,11 @@ pub(super) struct OpenKeys {
 /// A query's hold on its client's quota, which is settled on drop.
 pub(super) struct HeldRows {
     pub sent: Sent,
+    pub ending: Ending,
     pub rows: u64,
     gate: Gate,
     account: Account,
+    model: ModelId,
     quota: Option<u64>,
     charged: IntCounter,
 }
@@ -103,6 +109,7 @@ impl Gate {
             tickets: HashMap::new(),
             models: Vec::new(),
             overhead,
+            recorder: None,
         };
         let (changes, memory_queue) = Default::default();
         Self(Arc::new(Shared { ledgers: Mutex::new(ledgers), changes, memory_queue }))
@@ -197,13 +204,43 @@ impl Gate {
     pub fn hold_rows(
         &self,
         account: Account,
+        model: &ModelId,
         rows: u64,
         quota: Option<u64>,
         charged: IntCounter,
     ) -> Result<HeldRows, Refusal> {
-        let (gate, mut ledgers) = (self.clone(), lock(&self.0.ledgers));
-        ledgers.quotas.entry(account.clone()).or_default().hold(rows, quota, Instant::now())?;
-        Ok(HeldRows { sent: Sent::NoReply, gate, account, rows, quota, charged })
+        let held = lock(&self.0.ledgers).quota(&account).hold(rows, quota, Instant::now());
+        if let Err(Denial::Quota { .. }) = held {
+            self.record(&account, model, rows, Ending::OverQuota, false);
+        }
+        held?;
+        let (sent, ending) = (Sent::NoReply, Ending::Unfinished);
+        let (gate, model) = (self.clone(), model.clone());
+        Ok(HeldRows { sent, ending, rows, gate, account, model, quota, charged })
+    }
+
+    pub fn record_with(&self, recorder: Recorder) {
+        lock(&self.0.ledgers).recorder = Some(recorder);
+    }
+
+    pub fn restore(&self, account: &Account, standing: Standing) {
+        lock(&self.0.ledgers).quota(account).restore(standing, Instant::now());
+    }
+
+    fn record(
+        &self,
+        account: &Account,
+        model: &ModelId,
+        rows: u64,
+        ending: Ending,
+        is_charged: bool,
+    ) {
+        let mut ledgers = lock(&self.0.ledgers);
+        let Some(recorder) = ledgers.recorder.clone() else { return };
+        let standing = ledgers.quota(account).standing(Instant::now());
+        drop(ledgers);
+        let (client, is_explanation) = (&account.client, account.is_for_explanations);
+        recorder(&Usage { client, model, is_explanation, rows, ending, is_charged, standing });
     }
 
     pub async fn memory_for_query(&self, open: &OpenKeys, bytes: usize) -> Result<Permit, Refusal> {
@@ -284,6 +321,10 @@ impl Gate {
 }
 
 impl Ledgers {
+    fn quota(&mut self, account: &Account) -> &mut Quota {
+        self.quotas.entry(account.clone()).or_default()
+    }
+
     fn unspent(&mut self, client: &str) -> &mut Unspent {
         self.tickets.entry(client.to_owned()).or_default()
     }
@@ -312,10 +353,14 @@ impl Drop for Permit {
 
 impl Drop for HeldRows {
     fn drop(&mut self) {
-        let mut ledgers = lock(&self.gate.0.ledgers);
-        let quota = ledgers.quotas.get_mut(&self.account).expect("it holds these rows");
-        if quota.settle(self.rows, self.quota, self.sent, Instant::now()) {
-            self.charged.inc_by(self.rows);
-        }
+        let Self { gate, account, rows, .. } = &*self;
+        let is_charged = lock(&gate.0.ledgers).quota(account).settle(
+            *rows,
+            self.quota,
+            self.sent,
+            Instant::now(),
+        );
+        self.charged.inc_by(if is_charged { *rows } else { 0 });
+        gate.record(account, &self.model, *rows, self.ending, is_charged);
     }
 }

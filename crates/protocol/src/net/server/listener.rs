@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use silentwood_link::{Transport, within};
+use silentwood_link::{Origin, Stream, Transport, accept_websocket, within};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tracing::Instrument;
@@ -22,7 +22,7 @@ pub(super) async fn run(state: &Arc<State>, listener: Listener) {
                 visits.join_next().await;
             }
             let (stream, peer, transport) = listener.0.accept().await;
-            let visit = welcome(state.clone(), stream, transport);
+            let visit = welcome(state.clone(), stream, transport, listener.1.clone());
             visits.spawn(visit.instrument(tracing::warn_span!("connection", %peer)));
         }
     };
@@ -35,13 +35,21 @@ pub(super) async fn run(state: &Arc<State>, listener: Listener) {
     }
 }
 
-async fn welcome(state: Arc<State>, stream: TcpStream, transport: Transport) -> Result<(), Error> {
-    let Transport::Tls(tls) = transport else {
-        return conversation::serve(&state, Box::new(stream), None).await;
+async fn welcome(
+    state: Arc<State>,
+    stream: TcpStream,
+    transport: Transport,
+    origins: Arc<[Origin]>,
+) -> Result<(), Error> {
+    let handshakes = async {
+        let (stream, certificate) = match transport {
+            Transport::Tls(tls) => tls.accept(Box::new(stream)).await?,
+            _ => (Box::new(stream) as Box<dyn Stream>, None),
+        };
+        Ok((accept_websocket(stream, &origins).await?, certificate))
     };
-    let handshake = async { Ok(tls.accept(Box::new(stream)).await?) };
-    let handshake = within(state.limits.handshake_timeout, state.lobby.wait(handshake));
+    let handshakes = within(state.limits.handshake_timeout, state.lobby.wait(handshakes));
     let (stream, certificate) =
-        state.unless_draining(handshake).await.inspect_err(|error| state.record(None, error))?;
+        state.unless_draining(handshakes).await.inspect_err(|error| state.record(None, error))?;
     conversation::serve(&state, stream, certificate.map(Credential::Certificate)).await
 }

@@ -111,6 +111,7 @@ pub(super) fn reason(error: &Error) -> &'static str {
         Error::Refused(Fault | TooSmall(_))
         | Error::Panicked
         | Error::Protocol(crate::Error::Backend { .. }) => "fault",
+        Error::ForeignOrigin { .. } => "origin",
         Error::Timeout { .. } => "timeout",
         Error::Lost(_) => "lost",
         Error::Damaged(_) => "damaged",

@@ -10,7 +10,9 @@ mod service;
 mod sheets;
 mod state;
 mod tickets;
+mod usage;
 mod visit;
 
 pub use catalog::{Catalog, Grant};
 pub use service::Service;
+pub use usage::{Ending, Usage};

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::catalog::{Catalog, Grant};
+use super::gate::Account;
 use super::state::State;
+use super::usage::Usage;
 use super::{conversation, listener};
 use crate::Manifest;
-use crate::admission::Limits;
+use crate::admission::{Limits, Standing};
 use crate::footprint::Footprint;
 use crate::net::error::Error;
 use crate::net::lock::lock;
@@ -104,6 +106,18 @@ impl Service {
     /// that other machines can reach.
     pub fn exposures(&self) -> Vec<String> {
         self.0.catalog().exposures(&self.0.limits)
+    }
+
+    /// Calls `record` as each query ends, before its last reply is sent. It must return quickly.
+    pub fn record_usage(&self, record: impl Fn(&Usage) + Send + Sync + 'static) {
+        self.0.gate.record_with(Arc::new(record));
+    }
+
+    /// Takes up a quota where an earlier service's [`Usage`] left it. Add the time that has passed
+    /// since to `standing.elapsed`. Of several calls for one quota, the highest counts hold.
+    pub fn restore_quota(&self, client: &str, is_explanation: bool, standing: Standing) {
+        let account = Account { client: client.to_owned(), is_for_explanations: is_explanation };
+        self.0.gate.restore(&account, standing);
     }
 
     /// Lets the queries under way finish, and refuses everything else from now on.

@@ -11,12 +11,13 @@ use tokio::time::timeout;
 use super::catalog::{Credential, Hosted};
 use super::gate::{Account, HeldRows, Keys, Label, OpenKeys, Permit};
 use super::state::State;
+use super::usage::Ending;
 use crate::admission::{ConnectionId, KeyDigest, Sent};
 use crate::net::compute::Turns;
 use crate::net::error::Error;
 use crate::net::message::{HEARTBEAT, Request, Response, out_of_place};
 use crate::net::refusal::Refusal;
-use crate::{ServerStep, Session};
+use crate::{Server, ServerStep, Session};
 
 /// A known client, with the version of the model that it will use throughout.
 pub(super) struct Visit<'a> {
@@ -43,7 +44,10 @@ impl Visit<'_> {
         for _ in 0..3 {
             let open = match request {
                 Some(Request::CachedKeys { digest }) => gate.open_keys(self.label(digest)),
-                Some(Request::Keys) => Some(self.receive_keys().await?),
+                Some(Request::Keys) => Some(self.receive_keys(Server::key_bytes).await?),
+                Some(Request::FewestKeys) => {
+                    Some(self.receive_keys(Server::fewest_key_bytes).await?)
+                }
                 Some(_) => break,
                 None => return Ok(None),
             };
@@ -67,7 +71,7 @@ impl Visit<'_> {
         let request = self.next_request().await?;
         let digest = match request {
             Some(Request::CachedKeys { digest }) => Some(digest),
-            Some(Request::Keys) => None,
+            Some(Request::Keys | Request::FewestKeys) => None,
             _ => return Ok(request),
         };
         let joining = self.state.gate.join(self.id, digest, self.is_first);
@@ -77,11 +81,11 @@ impl Visit<'_> {
         Ok(request)
     }
 
-    async fn receive_keys(&mut self) -> Result<OpenKeys, Error> {
+    async fn receive_keys(&mut self, size: fn(&Server) -> usize) -> Result<OpenKeys, Error> {
         let (gate, server) = (&self.state.gate, self.model.server.clone());
-        let room = gate.start_upload(self.model.footprint.keys + server.key_bytes());
+        let room = gate.start_upload(self.model.footprint.keys + size(&server));
         let upload = with_heartbeats(self.link, room).await?;
-        let bytes = receive_data(self.link, server.key_bytes()).await?;
+        let bytes = receive_data(self.link, size(&server)).await?;
         let expand = move || Ok((Sha256::digest(&bytes).into(), server.session(&bytes)?, upload));
         let turns = self.state.turns_of(self.client);
         let (digest, session, upload) = self.compute(&turns, expand).await?;
@@ -128,7 +132,7 @@ impl Visit<'_> {
     ) -> Result<(), Error> {
         let (metrics, rows) = (&self.state.metrics, held.rows);
         // Before the reply, so that the client's next query finds the quota settled.
-        held.sent = Sent::Result;
+        (held.sent, held.ending) = (Sent::Result, Ending::Answered);
         drop(held);
         metrics.queries.with_label_values(&self.metric_labels()).inc();
         for reply in replies {
@@ -172,7 +176,7 @@ impl Visit<'_> {
         let charged = if is_for_explanations { &metrics.explained_rows } else { &metrics.rows };
         let account = Account { client: self.client.to_owned(), is_for_explanations };
         let charged = charged.with_label_values(&self.metric_labels());
-        self.state.gate.hold_rows(account, rows as u64, quota, charged)
+        self.state.gate.hold_rows(account, &self.model.id, rows as u64, quota, charged)
     }
 
     /// Anonymous clients are told apart by their keys.
