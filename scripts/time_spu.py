@@ -29,6 +29,8 @@ TREES, DEPTH, FEATURES = 100, 7, 30
 SPLITS = 2**DEPTH - 1
 #: Leaves are multiples of one over this, so that both systems add them exactly.
 SCALE = 2**20
+#: Of each feature, as in XGBoost's default way of training.
+BINS = 256
 CLIENT, OWNER = 0, 1
 
 Array = NDArray[Any]
@@ -76,7 +78,7 @@ class Forest:
         return json.dumps({"learner": learner, "version": [2, 1, 0]})
 
 
-def random_forest(random: np.random.Generator) -> Forest:
+def random_forest(random: np.random.Generator, bins: int | None = None) -> Forest:
     """No path tests a feature twice, so every leaf can be reached and none is pruned."""
     features = np.zeros((TREES, SPLITS), int)
     for tree in features:
@@ -84,6 +86,9 @@ def random_forest(random: np.random.Generator) -> Forest:
             above = [tree[((node + 1) >> up) - 1] for up in range(1, (node + 1).bit_length())]
             tree[node] = random.choice(np.setdiff1d(np.arange(FEATURES), above))
     thresholds = random.normal(size=(TREES, SPLITS)).astype(np.float32)
+    if bins is not None:
+        edges = random.normal(size=(FEATURES, bins)).astype(np.float32)
+        thresholds = edges[features, random.integers(bins, size=features.shape)]
     return Forest(
         features, thresholds, random.integers(-SCALE // 8, SCALE // 8, (TREES, SPLITS + 1))
     )
@@ -200,8 +205,14 @@ def main() -> None:
     forest, rows = random_forest(random), random.normal(size=(4096, FEATURES)).astype(np.float32)
     for transfer in arguments.transfers:
         time_spu(forest, rows, arguments.batches, transfer)
-    time_silentwood(arguments.program, forest, rows[:30], ["--batch=1"])
-    time_silentwood(arguments.program, forest, rows, [])
+    # SPU's work is the same for any thresholds, and ours follows the number of distinct ones.
+    for name, ours in [
+        ("all distinct", forest),
+        (f"from {BINS} bins", random_forest(random, BINS)),
+    ]:
+        print(f"With thresholds {name}:")
+        time_silentwood(arguments.program, ours, rows[:30], ["--batch=1"])
+        time_silentwood(arguments.program, ours, rows, [])
 
 
 if __name__ == "__main__":

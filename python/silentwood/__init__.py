@@ -9,10 +9,12 @@ encryption. The owner never sees a row, and the client never sees the forest::
         client.predict_proba(X)
 """
 
+from . import spark
 from ._native import __version__
 from .client import AsyncClient, Client, connect, connect_async
 from .contributions import Contributions
 from .errors import (
+    BusyError,
     ConversionError,
     InputError,
     ModelError,
@@ -29,6 +31,7 @@ from .server import Server, serve
 
 __all__ = [
     "AsyncClient",
+    "BusyError",
     "Client",
     "Contributions",
     "ConversionError",
@@ -49,4 +52,5 @@ __all__ = [
     "convert",
     "load",
     "serve",
+    "spark",
 ]

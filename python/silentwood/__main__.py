@@ -40,8 +40,8 @@ def _convert(arguments: list[str]) -> int:
     parser.add_argument(
         "--rows",
         type=Path,
-        help="rows like the training rows, as CSV or Parquet, which pandas reads [default: a few "
-        "are made up from what the estimator remembers]",
+        help="rows like the training rows, as CSV, Parquet or Arrow, which pandas reads [default: "
+        "a few are made up from what the estimator remembers]",
     )
     given, flags = parser.parse_known_args(arguments)
     output = given.output or given.model.with_suffix(".sw")
@@ -88,9 +88,20 @@ def _read_rows(path: Path) -> Any:
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return pandas.read_parquet(path) if path.suffix == ".parquet" else pandas.read_csv(path)
+            start = b"PAR1" if path.is_dir() else _first_bytes(path)
+            if start.startswith(b"PAR1"):
+                return pandas.read_parquet(path)
+            return pandas.read_feather(path) if start == b"ARROW1" else pandas.read_csv(path)
     except (ImportError, ValueError) as error:
         raise OptionError(f"pandas cannot read {path} ({error}); or leave --rows out") from None
+
+
+def _first_bytes(path: Path) -> bytes:
+    """None of a pipe's, which would lose them."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(6)
 
 
 def _say(text: str) -> None:

@@ -16,18 +16,11 @@ from ._table import Floats, is_a, objects
 if TYPE_CHECKING:
     from ._native import Packed
 
-
-def typed_classes(names: list[str]) -> NDArray[Any]:
-    """Classes as the integers, floats or truth values that all their names spell, or as text."""
-    truth: Callable[[str], object] = "True".__eq__
-    for parse in (int, float, truth):
-        try:
-            values = [parse(name) for name in names]
-        except ValueError:
-            continue
-        if list(map(str, values)) == names:
-            return np.array(values)
-    return objects(names)
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "integer": int,
+    "float": float,
+    "truth": "True".__eq__,
+}
 
 
 class Schema:
@@ -41,8 +34,10 @@ class Schema:
         #: The columns that the command line's `predict` writes.
         self.columns: list[str] = schema["columns"]
         self.class_names: list[str] = output["classes"]
-        as_classes = objects if output.get("has_text_classes") else typed_classes
-        self.classes = as_classes(self.class_names)
+        #: `integer`, `float`, `truth` or `text`.
+        self.class_type: str = schema["class_type"]
+        parse, names = _PARSERS.get(self.class_type), self.class_names
+        self.classes = np.array(list(map(parse, names))) if parse else objects(names)
         #: The score below which an isolation forest sees an outlier.
         self.offset: float | None = None
         if output["link"] == "Isolation" and isinstance(output["label"], dict):

@@ -50,5 +50,9 @@ class RefusedError(ServiceError):
     """The server refused the client: for its credential, its quota or the model that it named."""
 
 
+class BusyError(RefusedError):
+    """The server stayed at one of its limits for all of `retry_for`. A later call may succeed."""
+
+
 class SilentWoodWarning(UserWarning):
     """Something that the owner or the client should know, although the call succeeds."""

@@ -125,8 +125,8 @@ def test_the_rust_program_serves_a_saved_pipeline_to_raw_csv_columns(model, pipe
 @pytest.mark.parametrize("has_rows", [False, True])
 def test_the_command_converts_a_pickle_and_warns_first(pipeline, X, tmp_path, has_rows):
     joblib.dump(pipeline, tmp_path / "model.pkl", compress=has_rows)
-    X.to_parquet(tmp_path / "rows.parquet")
-    rows = ["--rows", tmp_path / "rows.parquet", "--min-trees", "50"] if has_rows else []
+    X.to_parquet(tmp_path / "sample")
+    rows = ["--rows", tmp_path / "sample", "--min-trees", "50"] if has_rows else []
     ran = run(sys.executable, "-m", "silentwood", "convert", tmp_path / "model.pkl", *rows)
     assert "runs the code" in ran.stderr.splitlines()[0]
     assert_same(silentwood.load(tmp_path / "model.sw"), pipeline, X)

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._native import Forest
-from .._results import typed_classes
+from .._native import Forest, seem_text
 from .._table import Cells, is_sparse
 from .trace import read_columns
 
@@ -66,5 +65,5 @@ def with_classes(output: Output, classes: Any, label: Any) -> Output:
     values = np.asarray(classes).tolist()
     names = [str(value) for value in values]
     is_text = any(isinstance(value, str) for value in values)
-    seems_other = typed_classes(names).dtype != object
+    seems_other = not seem_text(names)
     return output | {"label": label, "classes": names, "has_text_classes": is_text and seems_other}
