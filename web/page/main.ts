@@ -94,6 +94,8 @@ onSubmit("file-form", "file-error", async () => {
     status.textContent = `${results.length - unreadable} of ${table.rows.length} rows are scored.`;
     if (unreadable > 0)
       status.append(` ${unreadable} cannot be read; the column "error" says why.`);
+    const blank = table.rows.filter((cells) => !cells.join("").trim()).length;
+    if (blank > 0) status.append(` Lines of separators alone, taken as all unknown: ${blank}.`);
     if (results.unseen.length > 0) {
       status.append(
         " Unseen categories count as unknown in ",
@@ -119,6 +121,7 @@ onSubmit("file-form", "file-error", async () => {
     );
   } catch (error) {
     if (!(error instanceof SilentWoodError)) throw error;
+    if (error.kind === "input") error.message += ", and remove any title above the header";
     if (error.results?.length) offer(error.results as Results<Prediction>);
     if (error.kind !== "cancelled") throw error;
     status.prepend("Cancelled. ");

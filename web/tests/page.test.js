@@ -87,6 +87,16 @@ describe("the page", withChromium, () => {
     );
   });
 
+  test("a title above the header and a line of separators are named", async (t) => {
+    const page = await open(t, (await allowing(t, MODEL)).address);
+    const [names, cells] = [Object.keys(rows[0]), Object.values(rows[0])];
+    const lines = [names, cells, names.map(() => "")].join("\n");
+    await scoreFile(page, Buffer.from(`Applicants\n${lines}`));
+    assert.match(await text(page, "#file-error"), /lacks.*title above the header/);
+    await scoreFile(page, Buffer.from(lines));
+    assert.match(await text(page, "#file-status"), /2 of 2 rows.*separators alone.*: 1\./);
+  });
+
   test("a file gives the library's scores, also as a German spreadsheet saves it", async (t) => {
     const page = await open(t, (await allowing(t, MODEL)).address);
     const german = (row) =>
