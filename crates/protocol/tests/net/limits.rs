@@ -114,11 +114,13 @@ async fn silent_sockets_do_not_keep_a_client_out() {
     tokio::spawn(async move { service.listen(listener).await });
     let mut silent = Vec::new();
     for _ in 0..350 {
-        let mut socket = TcpStream::connect(address).await.unwrap();
-        socket.read_u8().await.unwrap();
-        silent.push(socket);
+        silent.push(TcpStream::connect(address).await.unwrap());
     }
-    LOANS.serves(&connect(Remote::tcp(&address.to_string()).unwrap()).await).await;
+    let remote = Remote::tcp(&address.to_string()).unwrap();
+    // Once while the server waits to see if they speak WebSocket, and once after it has greeted them.
+    LOANS.serves(&connect(remote.clone()).await).await;
+    silent.last_mut().unwrap().read_u8().await.unwrap();
+    LOANS.serves(&connect(remote).await).await;
 }
 
 #[tokio::test]
