@@ -233,8 +233,8 @@ fn a_forest_whose_book_would_not_fit_a_client_still_has_sheets() {
     assert!(has_tickets(Recipe::SMALL));
     assert!(!has_tickets(Recipe {
         features: 30,
-        trees: 500,
-        splits: 48,
+        trees: 700,
+        splits: 60,
         values: 4000,
         ..Recipe::SMALL
     }));
